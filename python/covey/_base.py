@@ -1,0 +1,119 @@
+"""What all estimators share: scikit-learn's protocol, input handling and calls into the core."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.utils.validation import validate_data
+
+from covey import _covey_core as core
+from covey._arrays import Floats, Integers, as_matrix, as_weights
+from covey._runtime import Result, run
+
+
+class Clusterer(ClusterMixin, BaseEstimator):
+    """A fit has three parts: check the parameters, run the core, and keep what it returns."""
+
+    n_jobs: int | None
+    verbose: bool
+    labels_: Integers
+    n_features_in_: int
+
+    def _options(self, columns: int) -> Any:
+        """The checked parameters, as the core takes them."""
+        raise NotImplementedError
+
+    def _keep(self, X: Floats, result: Any) -> None:
+        """Set the fitted attributes from the core's result."""
+        raise NotImplementedError
+
+    _native_fit: Callable[..., Any]
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of ``X``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers without missing values. float32 stays float32; all else becomes float64.
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), optional
+            How much each row counts; not negative.
+        """
+        matrix = as_matrix(X, n_jobs=self.n_jobs)
+        weights = as_weights(sample_weight, len(matrix))
+        self._adopt(X, matrix, self._run(self._native_fit, matrix, weights, self._options(matrix.shape[1])))
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Integers:
+        """Fit, and return ``labels_``."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def _adopt(self, X: Any, matrix: Floats, result: Any) -> None:
+        if type(X) is not np.ndarray or hasattr(self, "feature_names_in_"):
+            validate_data(self, X, skip_check_array=True)
+        self.n_features_in_ = matrix.shape[1]
+        self._keep(matrix, result)
+
+    def _require_fitted(self) -> None:
+        if not hasattr(self, "n_features_in_"):
+            raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet; call fit first.")
+
+    def _new_rows(self, X: Any) -> Floats:
+        """Rows for a fitted model, with their columns checked against the training data's."""
+        self._require_fitted()
+        matrix = as_matrix(X, n_jobs=self.n_jobs)
+        if type(X) is not np.ndarray or hasattr(self, "feature_names_in_") or X.shape[1] != self.n_features_in_:
+            validate_data(self, X, skip_check_array=True, reset=False)
+        return matrix
+
+    def _run(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        return run(function, *arguments, n_jobs=self.n_jobs, verbose=self.verbose)
+
+
+class PrototypeClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
+    """A model that gives each row the nearest of its prototypes: centres, medoids or map nodes."""
+
+    cluster_centers_: Floats
+    _fitted_metric: tuple[str, float]
+
+    @property
+    def _prototypes(self) -> Floats:
+        return self.cluster_centers_
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self._prototypes)
+
+    def _nearest(self, X: Any, *, measured: bool) -> tuple[Integers, Floats]:
+        return self._run(core.nearest, self._new_rows(X), as_matrix(self._prototypes), self._fitted_metric, measured)
+
+    def _distances(self, X: Any) -> Floats:
+        return self._run(core.pairwise, self._new_rows(X), as_matrix(self._prototypes), self._fitted_metric)
+
+    def predict(self, X: Any) -> Integers:
+        """The nearest cluster of each row. Ties go to the lowest label."""
+        return self._nearest(X, measured=False)[0]
+
+    def transform(self, X: Any) -> Floats:
+        """The distance from each row to each centre, of shape (n_samples, n_centres)."""
+        return self._distances(X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def weighted_sum(values: Floats, sample_weight: Any) -> float:
+    weights = as_weights(sample_weight, len(values))
+    core.check_weights(weights, len(values))
+    return float(values.sum() if weights is None else (values * weights).sum())
+
+
+def warn_of_too_few_rows(found: int, wanted: int) -> None:
+    message = f"Only {found} of n_clusters={wanted} clusters differ, because X has too few distinct rows with weight."
+    warnings.warn(message, ConvergenceWarning, stacklevel=5)

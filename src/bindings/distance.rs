@@ -1,0 +1,92 @@
+//! Pairwise distances and nearest rows.
+
+use pyo3::prelude::*;
+
+use super::arrays::{Array, output};
+use super::runtime::Runner;
+use crate::distance::metric::Metric;
+use crate::distance::points::{Plan, in_planned_width};
+use crate::distance::{nearest::nearest_rows, pairwise::pairwise as fill_pairwise, precomputed, scan};
+use crate::error::Result;
+use crate::float::Float;
+use crate::matrix::Table;
+use crate::parallel::Context;
+
+/// A metric's name and `p`.
+pub struct NamedMetric(pub Metric);
+
+impl<'py> FromPyObject<'_, 'py> for NamedMetric {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let (name, p): (String, f64) = object.extract()?;
+        Ok(Self(Metric::named(&name, p)?))
+    }
+}
+
+/// Refuses a table with unusable values, calling its columns by their `labels`.
+#[pyfunction]
+pub fn check_values(py: Python, x: Array, name: &str, labels: &Bound<PyAny>, runner: Runner) -> PyResult<()> {
+    let table = x.table()?;
+    match runner.run(py, (8 * table.rows() * table.columns()) as f64, |context| scan::survey(context, table))? {
+        Ok(_) => Ok(()),
+        Err(place) => Err(scan::refusal(table, name, place, &labels.get_item(place.1)?.repr()?.to_cow()?).into()),
+    }
+}
+
+#[pyfunction]
+pub fn check_distances(py: Python, x: Array, square: bool, runner: Runner) -> PyResult<()> {
+    let table = x.table()?;
+    runner.run(py, (16 * table.rows() * table.columns()) as f64, |context| {
+        precomputed::check_distances(context, table, square)
+    })
+}
+
+fn distances<Out: Float>(context: &Context, metric: Metric, x: Table, y: Option<Table>, out: &mut [Out]) -> Result<()> {
+    let tables: Vec<_> = [("X", x)].into_iter().chain(y.map(|y| ("Y", y))).collect();
+    let plan = Plan::new(context, metric, &tables)?;
+    in_planned_width!(plan, |T| {
+        let y = y.map(|y| plan.points::<T>(context, y)).transpose()?;
+        fill_pairwise(context, &plan.points::<T>(context, x)?, y.as_ref(), out)
+    })
+}
+
+#[pyfunction]
+pub fn pairwise<'py>(
+    py: Python<'py>,
+    x: Array,
+    y: Option<Array>,
+    metric: NamedMetric,
+    runner: Runner,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (x, y) = (x.table()?, y.as_ref().map(Array::table).transpose()?);
+    let shape = [x.rows(), y.unwrap_or(x).rows()];
+    let terms = shape[0] as f64 * (shape[1] + 8) as f64 * (x.columns() + 16) as f64;
+    if x.is_single() && y.unwrap_or(x).is_single() {
+        output::<f32>(py, &shape, |out| runner.run(py, terms, |context| distances(context, metric.0, x, y, out)))
+    } else {
+        output::<f64>(py, &shape, |out| runner.run(py, terms, |context| distances(context, metric.0, x, y, out)))
+    }
+}
+
+/// Each row's nearest in `y` and, if `measured`, the distance to it; otherwise the second array is empty.
+#[pyfunction]
+pub fn nearest<'py>(
+    py: Python<'py>,
+    x: Array,
+    y: Array,
+    metric: NamedMetric,
+    measured: bool,
+    runner: Runner,
+) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)> {
+    let (x, y) = (x.table()?, y.table()?);
+    let terms = x.rows() as f64 * (y.rows() + 16) as f64 * (x.columns() + 4) as f64;
+    let mut distances = py.None().into_bound(py);
+    let labels = output(py, &[x.rows()], |labels| {
+        distances = output(py, &[if measured { x.rows() } else { 0 }], |distances| {
+            runner.run(py, terms, |context| nearest_rows(context, metric.0, x, y, labels, distances))
+        })?;
+        Ok(())
+    })?;
+    Ok((labels, distances))
+}

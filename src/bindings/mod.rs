@@ -1,0 +1,27 @@
+//! The native module: borrows arrays, releases the GIL, calls the core and maps its errors. It keeps no state.
+
+mod arrays;
+mod distance;
+mod kmeans;
+mod runtime;
+
+use pyo3::prelude::*;
+
+#[pymodule(name = "_covey_core")]
+mod native {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use super::{
+        arrays::{check_weights, transposed},
+        distance::{check_distances, check_values, nearest, pairwise},
+        kmeans::kmeans,
+        runtime::{default_threads, instruction_set},
+    };
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        instruction_set()?;
+        module.add("__version__", env!("CARGO_PKG_VERSION"))
+    }
+}

@@ -1,0 +1,134 @@
+//! Rows assigned to moving centres, with each cluster's sums: the step of k-means and of a batch SOM.
+//!
+//! A row's lead is how much nearer its centre is than any other. When centres move, the lead shrinks by at most its
+//! own centre's drift plus the largest other drift, and a row is searched again only once the lead is used up
+//! (Hamerly 2010, with the two bounds folded into one).
+
+use super::moments::{Moments, Move, UNASSIGNED};
+use crate::distance::kernel::squared_distance;
+use crate::distance::nearest::{Scratch, Searcher, Targets};
+use crate::error::Result;
+use crate::float::Float;
+use crate::matrix::{Matrix, Table, Weights, ids};
+use crate::parallel::{Context, rows_per_task};
+use crate::simd::{LANES, Lanes, set_bits};
+use crate::vectorized;
+
+pub struct Assignment<'a, T: Float> {
+    pub searcher: &'a Searcher<'a, T>,
+    pub weights: Weights<'a>,
+    pub labels: Vec<u32>,
+    pub moments: Moments,
+    /// The centres that `labels` belong to.
+    pub centres: Targets,
+    leads: Vec<f32>,
+    /// How many rows the last step searched.
+    searched: usize,
+}
+
+impl<'a, T: Float> Assignment<'a, T> {
+    pub fn new(
+        context: &Context,
+        searcher: &'a Searcher<'a, T>,
+        weights: Weights<'a>,
+        centres: &[f64],
+    ) -> Result<Self> {
+        let (rows, centres) = (searcher.rows(), targets(searcher, centres));
+        let (labels, moments) = (vec![UNASSIGNED; rows], Moments::new(centres.coordinates()));
+        let mut assignment =
+            Self { searcher, weights, labels, moments, centres, leads: vec![0.0; rows], searched: rows };
+        assignment.search(context, None)?;
+        Ok(assignment)
+    }
+
+    /// Gives every row its nearest among the new `centres`, and returns how many rows moved.
+    pub fn update(&mut self, context: &Context, centres: &[f64]) -> Result<usize> {
+        let centres = targets(self.searcher, centres);
+        let erosion = erosion(self.centres.coordinates(), centres.coordinates(), self.searcher.scale());
+        self.centres = centres;
+        self.search(context, Some(&erosion))
+    }
+
+    /// Puts rows in other clusters than their nearest, until the next update.
+    pub fn force(&mut self, context: &Context, moves: Vec<Move>) -> Result<()> {
+        for &Move { row, to, .. } in &moves {
+            (self.labels[row as usize], self.leads[row as usize]) = (to, 0.0);
+        }
+        self.moments.apply(context, self.searcher.points.coordinates(), self.weights, &[moves], &self.labels)
+    }
+
+    fn search(&mut self, context: &Context, erosion: Option<&[f32]>) -> Result<usize> {
+        let (searcher, centres) = (self.searcher, &self.centres);
+        let cost = searcher.cost(centres.count());
+        // Larger than usual, since most rows are skipped and the rest should still fill panels.
+        let size = rows_per_task(cost / 16).min((searcher.rows() / 16).next_multiple_of(LANES).max(512));
+        let tasks = self.labels.chunks_mut(size).zip(self.leads.chunks_mut(size)).enumerate();
+        let sized = context.sized(32 * searcher.rows() + self.searched * cost);
+        let found =
+            sized.map_with(tasks, |(scratch, stale): &mut (Scratch<T>, Vec<u32>), (block, (labels, leads))| {
+                let first = block * size;
+                match erosion {
+                    Some(erosion) => erode(erosion, labels, leads, first, stale),
+                    None => *stale = ids(first..first + labels.len()),
+                }
+                let mut moves = Vec::with_capacity(if erosion.is_some() { stale.len() / 8 } else { stale.len() });
+                searcher.find(context, centres, stale, scratch, &mut |ids, found, lanes| {
+                    let mut moved = 0;
+                    let mut before = Lanes::default();
+                    for lane in set_bits(lanes) {
+                        let place = ids[lane] as usize - first;
+                        before[lane] = std::mem::replace(&mut labels[place], found.labels[lane] as u32);
+                        leads[place] = found.lead[lane];
+                        moved |= u64::from(before[lane] != found.labels[lane] as u32) << lane;
+                    }
+                    for lane in set_bits(moved) {
+                        moves.push(Move { row: ids[lane], from: before[lane], to: found.labels[lane] as u32 });
+                    }
+                })?;
+                Ok((moves, stale.len()))
+            })?;
+        self.searched = found.iter().map(|(_, searched)| searched).sum();
+        let moves: Vec<_> = found.into_iter().map(|(moves, _)| moves).collect();
+        self.moments.apply(context, searcher.points.coordinates(), self.weights, &moves, &self.labels)?;
+        Ok(moves.iter().map(Vec::len).sum())
+    }
+}
+
+fn targets<T: Float>(searcher: &Searcher<T>, centres: &[f64]) -> Targets {
+    searcher.targets(Table::Double(Matrix::new(centres, searcher.points.original.columns())))
+}
+
+/// For each cluster, the most by which its rows' leads can have shrunk.
+fn erosion(old: Matrix<f64>, new: Matrix<f64>, scale: f64) -> Vec<f32> {
+    let mut drifts = vec![0.0; old.rows()];
+    vectorized!(|simd| for (centre, drift) in drifts.iter_mut().enumerate() {
+        *drift = squared_distance(simd, old.row(centre), new.row(centre)).sqrt() * scale;
+    });
+    let (largest, second) = drifts.iter().fold((0f64, 0f64), |(a, b), &drift| (a.max(drift), b.max(a.min(drift))));
+    drifts
+        .iter()
+        .map(|&drift| ((drift + if drift == largest { second } else { largest }) * (1.0 + 1e-6)) as f32)
+        .collect()
+}
+
+/// Shrinks the leads, and lists in `stale` the rows that have none left.
+fn erode(erosion: &[f32], labels: &[u32], leads: &mut [f32], first: usize, stale: &mut Vec<u32>) {
+    stale.clear();
+    stale.reserve(labels.len());
+    vectorized!(|simd| {
+        for (panel, (labels, leads)) in labels.chunks(LANES).zip(leads.chunks_mut(LANES)).enumerate() {
+            let mut left = Lanes::splat(1.0);
+            for (left, &label) in left.iter_mut().zip(labels) {
+                *left = erosion[label as usize];
+            }
+            for (left, lead) in left.iter_mut().zip(leads) {
+                // The factor makes up for rounding, so that a lead never grows by it.
+                *lead = (*lead - *left) * (1.0 - 2.0 * f32::EPSILON);
+                *left = *lead;
+            }
+            for lane in set_bits(!Lanes::splat(0.0).below(simd, &left)) {
+                stale.push((first + panel * LANES + lane) as u32);
+            }
+        }
+    })
+}

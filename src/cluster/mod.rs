@@ -1,0 +1,7 @@
+//! The clustering methods, and the steps that they share.
+
+pub mod assignment;
+pub mod kmeans;
+pub mod moments;
+pub mod restarts;
+pub mod seeding;

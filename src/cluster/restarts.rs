@@ -1,0 +1,31 @@
+//! The best of several runs from different starts.
+
+use crate::error::Result;
+use crate::parallel::{Context, blocks};
+use crate::random::Random;
+
+/// Up to this many rows, whole runs side by side use threads better than the steps of one run do.
+const SMALL: usize = 30_000;
+/// Runs whose results are held at once.
+const BATCH: usize = 64;
+
+/// The run with the lowest `loss`; the first of equals.
+pub fn best_of<R: Send>(
+    context: &Context,
+    (runs, seed): (usize, u64),
+    rows: usize,
+    run: impl Fn(&Context, &mut Random) -> Result<R> + Sync,
+    loss: impl Fn(&R) -> f64,
+) -> Result<R> {
+    if runs == 1 {
+        return run(context, &mut Random::new(seed, 0));
+    }
+    context.begin("restarts", runs);
+    let mut best: Option<R> = None;
+    for batch in blocks(runs, if rows <= SMALL { BATCH } else { 1 }) {
+        let results = context
+            .map(batch, |index| run(&context.quiet(), &mut Random::new(seed, index)).inspect(|_| context.advance(1)))?;
+        best = best.into_iter().chain(results).min_by(|a, b| loss(a).total_cmp(&loss(b)));
+    }
+    Ok(best.expect("there is at least one run"))
+}

@@ -1,0 +1,238 @@
+//! Greedy k-means++ (Arthur and Vassilvitskii 2007), for any source of distances.
+//!
+//! Each round draws a few trial rows in proportion to their cost, and keeps the one that lowers the total most. One
+//! pass scores all trials, and skips rows that the triangle inequality shows no trial can win (Raff 2021).
+
+use crate::distance::metric::Metric;
+use crate::distance::nearest::{Scratch, Searcher, Targets};
+use crate::distance::source::{Source, Sweeper};
+use crate::error::Result;
+use crate::float::Float;
+use crate::matrix::{Matrix, Table, Weights};
+use crate::parallel::{Context, rows_per_task};
+use crate::random::Random;
+use crate::simd::{LANES, Lanes, first_lanes, set_bits};
+use crate::vectorized;
+
+/// Seeds for k-means: a row's cost is its squared distance to the nearest seed.
+pub fn for_means<T: Float>(
+    context: &Context,
+    searcher: &Searcher<T>,
+    weights: Weights,
+    count: usize,
+    random: &mut Random,
+) -> Result<Vec<u32>> {
+    let metric = searcher.points.measure.metric;
+    let squares = searcher.points.measured_by(if metric.is_angular() { metric } else { Metric::SquaredEuclidean });
+    let screen = Some(searcher).filter(|searcher| searcher.can_screen());
+    Seeder { source: &squares, weights, spacing: Some(4.0), screen }.choose(context, count, random)
+}
+
+/// Seeds for k-medoids: a row's cost is its distance to the nearest seed.
+pub fn for_medoids<T: Float>(
+    context: &Context,
+    source: &dyn Source<T>,
+    weights: Weights,
+    count: usize,
+    random: &mut Random,
+) -> Result<Vec<u32>> {
+    let spacing = source.obeys_triangle_inequality().then_some(2.0);
+    Seeder { source, weights, spacing, screen: None }.choose(context, count, random)
+}
+
+struct Seeder<'a, T: Float> {
+    source: &'a dyn Source<T>,
+    weights: Weights<'a>,
+    /// A trial cannot win a row if it is this many times the row's cost away from the row's seed.
+    spacing: Option<f64>,
+    screen: Option<&'a Searcher<'a, T>>,
+}
+
+/// Consecutive rows, and what each trial would do to them.
+struct Block<T> {
+    first: usize,
+    costs: Vec<T>,
+    /// The place among the seeds of each row's nearest.
+    owners: Vec<u32>,
+    /// The weighted sum of `costs`.
+    total: f64,
+    /// Per trial, the rows that it wins, with their new costs.
+    wins: Vec<Vec<(u32, T)>>,
+    gains: Vec<f64>,
+}
+
+type Buffers<T> = (Sweeper<T>, Scratch<T>, Vec<u32>);
+
+impl<T: Float> Seeder<'_, T> {
+    /// Returns `count` different rows.
+    fn choose(&self, context: &Context, count: usize, random: &mut Random) -> Result<Vec<u32>> {
+        let (rows, trials) = (self.source.rows(), 2 + (count as f64).ln() as usize);
+        let size = rows_per_task(self.source.cost() * 4).min(4096);
+        let mut blocks: Vec<_> = crate::parallel::blocks(rows, size).map(|rows| Block::new(rows, trials)).collect();
+        blocks.iter_mut().for_each(|block| block.add_up(self.weights));
+        let mut seeds: Vec<u32> = Vec::with_capacity(count);
+        let mut sweeper = Sweeper::default();
+        context.begin("seeding", count);
+        while seeds.len() < count {
+            let total: f64 = blocks.iter().map(|block| block.total).sum();
+            if total <= 0.0 {
+                break;
+            }
+            let draws = if seeds.is_empty() { 1 } else { trials };
+            let trials: Vec<u32> = (0..draws).map(|_| self.draw(&blocks, random.unit() * total)).collect();
+            let safe_costs = self.safe_costs(context, &mut sweeper, &trials, &seeds)?;
+            let targets = self.screen.filter(|_| !seeds.is_empty()).map(|searcher| {
+                let rows = searcher.points.coordinates();
+                searcher.targets(Table::Double(Matrix::new(&rows.gather(&trials), rows.columns())))
+            });
+            if seeds.is_empty() {
+                blocks.iter_mut().for_each(|block| block.costs.fill(T::INFINITY));
+            }
+            context.sized(rows * self.source.cost() * 16).map_with(&mut blocks, |buffers, block| {
+                self.score(context, block, &trials, &safe_costs, targets.as_ref(), buffers)
+            })?;
+            let gain = |trial: usize| blocks.iter().map(|block| block.gains[trial]).sum::<f64>();
+            let winner = (0..draws).min_by(|&a, &b| gain(b).total_cmp(&gain(a))).unwrap_or_default();
+            context.sized(rows * 32).map(&mut blocks, |block| {
+                block.accept(winner, (seeds.len(), trials[winner]), self.weights);
+                Ok(())
+            })?;
+            seeds.push(trials[winner]);
+            context.advance(1);
+        }
+        if seeds.len() < count {
+            // Every row that counts lies on a seed, so any others will do, those with weight first.
+            let taken: std::collections::HashSet<u32> = seeds.iter().copied().collect();
+            seeds
+                .extend(random.distinct_rows(rows, count, self.weights).into_iter().filter(|row| !taken.contains(row)));
+            seeds.truncate(count);
+        }
+        Ok(seeds)
+    }
+
+    /// The row at which the running total of weighted costs passes `target`.
+    fn draw(&self, blocks: &[Block<T>], mut target: f64) -> u32 {
+        let mut chosen = &blocks[0];
+        for block in blocks.iter().filter(|block| block.total > 0.0) {
+            chosen = block;
+            if target < block.total {
+                break;
+            }
+            target -= block.total;
+        }
+        let mut last = chosen.first;
+        for (row, cost) in (chosen.first..).zip(&chosen.costs) {
+            let share = self.weights.of(row) * cost.to_f64();
+            if share > 0.0 {
+                (last, target) = (row, target - share);
+                if target < 0.0 {
+                    break;
+                }
+            }
+        }
+        last as u32
+    }
+
+    /// For each seed, the cost up to which its rows are safe from all `trials`.
+    fn safe_costs(&self, context: &Context, sweeper: &mut Sweeper<T>, trials: &[u32], seeds: &[u32]) -> Result<Vec<T>> {
+        let Some(spacing) = self.spacing.filter(|_| !seeds.is_empty()) else {
+            return Ok(vec![T::ZERO; seeds.len().max(1)]);
+        };
+        let mut nearest = vec![T::INFINITY; seeds.len()];
+        sweeper.sweep(context, self.source, seeds, trials, |first, lanes, tile| {
+            for (nearest, distances) in nearest[first..].iter_mut().zip(tile) {
+                *nearest = distances[..lanes.len()].iter().fold(*nearest, |a, &b| a.lesser(b));
+            }
+        })?;
+        nearest.iter_mut().for_each(|cost| *cost /= T::from_f64(spacing));
+        Ok(nearest)
+    }
+
+    fn score(
+        &self,
+        context: &Context,
+        block: &mut Block<T>,
+        trials: &[u32],
+        safe_costs: &[T],
+        targets: Option<&Targets>,
+        (sweeper, scratch, exposed): &mut Buffers<T>,
+    ) -> Result<()> {
+        let Block { first, costs, owners, wins, gains, .. } = block;
+        let first = *first;
+        exposed.resize(costs.len(), 0);
+        let mut count = 0;
+        for (place, (&cost, &owner)) in costs.iter().zip(&*owners).enumerate() {
+            exposed[count] = (first + place) as u32;
+            count += usize::from(cost > safe_costs[owner as usize]);
+        }
+        let exposed = &exposed[..count];
+        wins.iter_mut().for_each(Vec::clear);
+        let cost = |row: u32| costs[row as usize - first];
+        let screened = self.screen.zip(targets).is_some_and(|(searcher, targets)| {
+            let per_square = if searcher.points.measure.metric.is_angular() { 0.5 } else { 1.0 };
+            searcher.screen(
+                targets,
+                exposed,
+                &|row| cost(row).to_f64() / per_square,
+                scratch,
+                &mut |row, trial, square| {
+                    let new = T::from_f64(per_square * square);
+                    if new < cost(row) {
+                        wins[trial].push((row, new));
+                    }
+                },
+            )
+        });
+        for rows in exposed.chunks(LANES).filter(|_| !screened) {
+            let mut current = Lanes::default();
+            current.iter_mut().zip(rows).for_each(|(current, &row)| *current = cost(row));
+            self.source.pack(rows, &mut sweeper.panel);
+            sweeper.against_panel(context, self.source, trials, |first, tile| {
+                vectorized!(|simd| for (wins, new) in wins[first..].iter_mut().zip(&*tile) {
+                    for lane in set_bits(new.below(simd, &current) & first_lanes(rows.len())) {
+                        wins.push((rows[lane], new[lane]));
+                    }
+                })
+            })?;
+        }
+        for (gain, wins) in gains.iter_mut().zip(&*wins) {
+            *gain = wins.iter().map(|&(row, new)| self.weights.of(row as usize) * (cost(row) - new).to_f64()).sum();
+        }
+        Ok(())
+    }
+}
+
+impl<T: Float> Block<T> {
+    /// Equal costs, so that the first seed is drawn by weight alone.
+    fn new(rows: std::ops::Range<usize>, trials: usize) -> Self {
+        let (costs, owners) = (vec![T::from(1u8); rows.len()], vec![0; rows.len()]);
+        Self { first: rows.start, costs, owners, total: 0.0, wins: vec![Vec::new(); trials], gains: vec![0.0; trials] }
+    }
+
+    fn accept(&mut self, trial: usize, (owner, seed): (usize, u32), weights: Weights) {
+        for &(row, cost) in &self.wins[trial] {
+            let place = row as usize - self.first;
+            (self.costs[place], self.owners[place]) = (cost, owner as u32);
+        }
+        // Whatever rounding made of it, a seed must never be drawn again.
+        let own = self.costs.get_mut((seed as usize).wrapping_sub(self.first)).map(|cost| *cost = T::ZERO);
+        if own.is_some() || !self.wins[trial].is_empty() {
+            self.add_up(weights);
+        }
+    }
+
+    fn add_up(&mut self, weights: Weights) {
+        self.total = match weights.0 {
+            Some(weights) => self.costs.iter().zip(&weights[self.first..]).map(|(cost, w)| cost.to_f64() * w).sum(),
+            None => vectorized!(|_| {
+                let (mut sums, (parts, rest)) = ([0.0; 16], self.costs.as_chunks::<16>());
+                for part in parts {
+                    for lane in 0..16 {
+                        sums[lane] += part[lane].to_f64();
+                    }
+                }
+                rest.iter().map(|cost| cost.to_f64()).chain(sums).sum()
+            }),
+        };
+    }
+}

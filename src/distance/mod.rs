@@ -1,0 +1,13 @@
+//! The distance engine: pack rows into a panel, run the kernel, hand each tile to a reducer.
+
+pub mod kernel;
+pub mod metric;
+pub mod nearest;
+pub mod pairwise;
+pub mod panel;
+pub mod points;
+pub mod precomputed;
+pub mod scan;
+pub mod source;
+pub mod terms;
+pub mod tile;

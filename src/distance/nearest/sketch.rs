@@ -1,0 +1,330 @@
+//! The byte tier: rows rounded to 8 bits, which the kernel compares up to eight times faster.
+//!
+//! Each row keeps the length e of what rounding took from it. By the triangle inequality, the distance between two
+//! rounded rows is within e + e' of the true one. Pairs that this cannot rule out are measured in float64.
+
+use fearless_simd::{f32x16, prelude::*};
+
+use super::frame::Frame;
+use super::ranking::Ranking;
+use super::{Found, Searcher, Targets};
+use crate::distance::kernel::{Ending, Rows, Term, sweep};
+use crate::distance::panel::Panel;
+use crate::error::Result;
+use crate::float::Float;
+use crate::matrix::Matrix;
+use crate::parallel::{Context, rows_per_task};
+use crate::simd::bytes::{dot4, signed_limit};
+use crate::simd::{LANES, Lanes, first_lanes, set_bits};
+use crate::vectorized;
+
+/// Covers the float32 roundings in |x|² + |y|² - 2x·y, relative to the result and to |x|².
+const EXPANSION_ERROR: f32 = 64.0 * f32::ROUNDING as f32;
+/// Wider rows could overflow the 32-bit sums.
+const MAX_COLUMNS: usize = 32_768;
+
+/// Whether the kernel terms saved outweigh rounding the rows and the costlier ending.
+pub fn pays<T: Float>(rows: Matrix<T>, targets: usize, searches: usize) -> bool {
+    signed_limit().is_some()
+        && (32..=MAX_COLUMNS).contains(&rows.columns())
+        && rows.rows() >= 256
+        && targets * rows.columns() >= 2048
+        && targets * searches >= 96
+}
+
+/// A rounded row is `step` times its bytes.
+#[derive(Clone, Copy, Default)]
+struct Rounded {
+    step: f32,
+    /// Its squared length.
+    square: f32,
+    /// At least its distance from the true row; NaN if the row is out of range.
+    error: f32,
+}
+
+/// Rounds rows to integers in `-limit..=limit`, stored plus `bias`, four to a word.
+struct Rounder {
+    row: Vec<f32>,
+    bytes: Vec<u8>,
+    limit: f32,
+    bias: f32,
+}
+
+impl Rounder {
+    fn new(columns: usize, limit: f32, bias: f32) -> Self {
+        let padded = columns.next_multiple_of(16);
+        Self { row: vec![0.0; padded], bytes: vec![0; padded], limit, bias }
+    }
+
+    /// Rounds `self.row`, and also returns the sum of its integers.
+    #[inline(always)]
+    fn round<S: Simd>(&mut self, simd: S, words: &mut [i32]) -> (Rounded, f32) {
+        let zero = f32x16::splat(simd, 0.0);
+        let (vectors, mut largest) = (self.row.as_chunks::<16>().0, zero);
+        for vector in vectors {
+            largest = largest.max(f32x16::load_array_ref(simd, vector).abs());
+        }
+        let step = (largest.reduce_max() / self.limit).max(1e-18);
+        // Adding this leaves the nearest integer, plus the bias, in the low bits.
+        let (shifter, per_step) = (12_582_912.0 + self.bias, step.recip());
+        let (mut sum, mut square, mut lost) = (zero, zero, zero);
+        for (vector, bytes) in vectors.iter().zip(self.bytes.as_chunks_mut::<16>().0) {
+            let vector = f32x16::load_array_ref(simd, vector);
+            let shifted = vector.mul_add(per_step, shifter);
+            let integers = shifted - shifter;
+            let rest = integers.mul_add(-step, vector);
+            (sum, square, lost) = (sum + integers, integers.mul_add(integers, square), rest.mul_add(rest, lost));
+            let bits = shifted.to_bits();
+            for lane in 0..16 {
+                bytes[lane] = bits[lane] as u8;
+            }
+        }
+        for (word, bytes) in words.iter_mut().zip(self.bytes.as_chunks::<4>().0) {
+            *word = i32::from_le_bytes(*bytes);
+        }
+        let mut integer_square = 0.0;
+        for lane in 0..16 {
+            integer_square += square[lane] as f64;
+        }
+        let square = integer_square as f32 * step * step;
+        let error = 1.01 * lost.reduce_sum().sqrt() + 4.0 * f32::ROUNDING as f32 * square.sqrt();
+        (Rounded { step, square, error: if square < 1e30 { error } else { f32::NAN } }, sum.reduce_sum())
+    }
+}
+
+/// All rows, as unsigned bytes.
+pub struct Sketch {
+    words: Vec<i32>,
+    rounded: Vec<Rounded>,
+}
+
+/// The targets, as signed bytes.
+pub struct TargetSketch {
+    words: Vec<i32>,
+    /// Per target: -2 times its step, its squared length, and what the rows' bias adds to a dot product.
+    factors: Vec<(f32, f32, i32)>,
+    largest_error: f32,
+    /// The largest ratio of error to length: the better bound when one target lies far out.
+    error_ratio: f32,
+}
+
+impl TargetSketch {
+    /// `None` if a target is out of range.
+    pub fn new(targets: Matrix<f32>) -> Option<Self> {
+        let (columns, width) = (targets.columns(), targets.columns().div_ceil(4));
+        let mut rounder = Rounder::new(columns, signed_limit()?, 0.0);
+        let words = vec![0; targets.rows() * width];
+        let mut sketch = Self { words, factors: Vec::new(), largest_error: 0.0, error_ratio: 0.0 };
+        vectorized!(|simd| {
+            for (target, words) in sketch.words.chunks_exact_mut(width).enumerate() {
+                rounder.row[..columns].copy_from_slice(targets.row(target));
+                let (Rounded { step, square, error }, sum) = rounder.round(simd, words);
+                if error.is_nan() {
+                    return None;
+                }
+                sketch.factors.push((-2.0 * step, square, 128 * sum as i32));
+                sketch.largest_error = sketch.largest_error.max(error);
+                sketch.error_ratio = sketch.error_ratio.max(error / square.sqrt());
+            }
+            Some(())
+        })?;
+        Some(sketch)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Bytes;
+
+impl<S: Simd> Term<S> for Bytes {
+    type Element = i32;
+    type Vector = S::i32s;
+    type Sum = S::i32s;
+    const RUN: usize = usize::MAX;
+
+    #[inline(always)]
+    fn zero(self, simd: S) -> S::i32s {
+        S::i32s::splat(simd, 0)
+    }
+
+    #[inline(always)]
+    fn add(self, sum: S::i32s, target: S::i32s, rows: S::i32s) -> S::i32s {
+        dot4::<S>(sum, rows, target)
+    }
+
+    #[inline(always)]
+    fn merge(self, sum: S::i32s, other: S::i32s) -> S::i32s {
+        sum + other
+    }
+}
+
+/// Turns dot products into |y|² - 2x·y, and both ranks and stores them.
+struct Estimates<'a> {
+    factors: &'a [(f32, f32, i32)],
+    steps: Lanes<f32>,
+    tile: &'a mut [Lanes<f32>],
+    ranking: Ranking,
+}
+
+impl<S: Simd> Ending<S, S::i32s> for Estimates<'_> {
+    #[inline(always)]
+    fn take(&mut self, place: usize, lane: usize, dot: S::i32s) {
+        let (factor, square, bias) = self.factors[place];
+        let estimate = (dot - bias).to_float::<S::f32s>().mul_add(self.steps.at(dot.token(), lane) * factor, square);
+        self.tile[place].store(lane, estimate);
+        Ending::<S, S::f32s>::take(&mut self.ranking, place, lane, estimate);
+    }
+}
+
+#[derive(Default)]
+pub struct Scratch {
+    panel: Panel<i32>,
+    tile: Vec<Lanes<f32>>,
+    squares: Lanes<f32>,
+    errors: Lanes<f32>,
+    /// Targets, each with the lanes that may be near it.
+    candidates: Vec<(usize, u64)>,
+}
+
+impl Scratch {
+    pub fn candidates(&self) -> &[(usize, u64)] {
+        &self.candidates
+    }
+
+    /// The least and the greatest distance that a lane's estimate allows.
+    #[inline(always)]
+    fn bounds(&self, targets: &TargetSketch, lane: usize, estimate: f32) -> (f32, f32) {
+        let (square, rounded) = (self.squares[lane], estimate + self.squares[lane]);
+        let blur = EXPANSION_ERROR * (square + rounded.abs());
+        let (low, high) = ((rounded - blur).greater(0.0).sqrt(), (rounded + blur).sqrt());
+        let error = |distance: f32| {
+            self.errors[lane] + targets.largest_error.lesser(targets.error_ratio * (square.sqrt() + distance))
+        };
+        (low - error(low), high + error(high))
+    }
+
+    /// Lists the pairs among `lanes` whose true distance may be within `reach`.
+    #[inline(always)]
+    fn list<S: Simd>(&mut self, simd: S, targets: &TargetSketch, reach: &Lanes<f32>, lanes: u64) {
+        let mut limits = Lanes::default();
+        let shrink = (1.0 - targets.error_ratio).max(0.0);
+        for lane in 0..LANES {
+            let (square, reach) = (self.squares[lane], reach[lane] + self.errors[lane]);
+            let rounded =
+                (reach + targets.largest_error).lesser((reach + targets.error_ratio * square.sqrt()) / shrink);
+            limits[lane] = rounded * rounded * (1.0 + 2.0 * EXPANSION_ERROR) - square * (1.0 - 2.0 * EXPANSION_ERROR);
+        }
+        self.candidates.resize(self.tile.len(), (0, 0));
+        let mut count = 0;
+        for (target, estimates) in self.tile.iter().enumerate() {
+            let near = estimates.below(simd, &limits) & lanes;
+            self.candidates[count] = (target, near);
+            count += usize::from(near != 0);
+        }
+        self.candidates.truncate(count);
+    }
+}
+
+impl Sketch {
+    pub fn new<T: Float>(context: &Context, frame: &Frame<T>, rows: Matrix<T>) -> Result<Self> {
+        let width = rows.columns().div_ceil(4);
+        let (mut words, mut rounded) = (vec![0; rows.rows() * width], vec![Rounded::default(); rows.rows()]);
+        let size = rows_per_task(16 * rows.columns());
+        let tasks = words.chunks_mut(size * width).zip(rounded.chunks_mut(size)).enumerate();
+        context.map(tasks, |(block, (words, rounded))| {
+            let mut rounder = Rounder::new(rows.columns(), 127.0, 128.0);
+            vectorized!(|simd| {
+                for (place, (words, rounded)) in words.chunks_exact_mut(width).zip(rounded).enumerate() {
+                    frame.narrow_row(rows.row(block * size + place), &mut rounder.row);
+                    *rounded = rounder.round(simd, words).0;
+                    rounded.error += frame.slop;
+                }
+            });
+            Ok(())
+        })?;
+        Ok(Self { words, rounded })
+    }
+
+    /// Fills `scratch` with an estimate for every pair.
+    fn estimate(&self, targets: &TargetSketch, ids: &[u32], scratch: &mut Scratch) -> Ranking {
+        #[inline(always)]
+        fn pack<S: Simd>(simd: S, panel: &mut Panel<i32>, rows: Matrix<i32>, ids: &[u32]) {
+            panel.pack_as::<S, S::i32s>(simd, rows, ids);
+        }
+        let (width, mut steps) = (self.words.len() / self.rounded.len(), Lanes::default());
+        for (lane, &id) in ids.iter().enumerate() {
+            let Rounded { step, square, error } = self.rounded[id as usize];
+            (steps[lane], scratch.squares[lane], scratch.errors[lane]) = (step, square, error);
+        }
+        vectorized!(|simd| pack(simd, &mut scratch.panel, Matrix::new(&self.words, width), ids));
+        scratch.tile.resize(targets.factors.len(), Lanes::default());
+        let (tile, columns) = (&mut scratch.tile[..], &scratch.panel.columns[..]);
+        vectorized!(|simd| {
+            let mut estimates = Estimates { factors: &targets.factors, steps, tile, ranking: Ranking::new() };
+            sweep(simd, Bytes, Rows::all(Matrix::new(&targets.words, width)), columns, ids.len(), &mut estimates);
+            estimates.ranking
+        })
+    }
+
+    /// Lists in `scratch` the pairs that may be within each lane's `reach`. Rows out of range are left out.
+    pub fn screen(&self, targets: &TargetSketch, ids: &[u32], reach: &Lanes<f32>, scratch: &mut Scratch) {
+        self.estimate(targets, ids, scratch);
+        vectorized!(|simd| scratch.list(simd, targets, reach, first_lanes(ids.len())));
+    }
+
+    /// Returns the lanes whose nearest target is certain.
+    pub fn decide<T: Float>(
+        &self,
+        searcher: &Searcher<T>,
+        targets: &Targets,
+        sketch: &TargetSketch,
+        ids: &[u32],
+        scratch: &mut Scratch,
+        found: &mut Found,
+    ) -> u64 {
+        let (reach, unsure) = self.rule_out(sketch, ids, scratch, found);
+        // A lone pair costs about as much as this many terms in a tile.
+        let pair_cost = 6 * targets.depth + 800;
+        let pairs: usize = scratch.candidates.iter().map(|(_, lanes)| lanes.count_ones() as usize).sum();
+        if unsure == 0 || pairs * pair_cost > unsure.count_ones() as usize * (targets.count() + 8) * targets.depth {
+            return !unsure;
+        }
+        let (mut best, mut second) = (Lanes::splat(f64::INFINITY), Lanes::splat(f64::INFINITY));
+        searcher.measure_candidates(targets, ids, scratch, |lane, target, square| {
+            found.labels[lane] = if square < best[lane] { target as i32 } else { found.labels[lane] };
+            second[lane] = second[lane].lesser(best[lane].greater(square));
+            best[lane] = best[lane].lesser(square);
+        });
+        let (scale, mut decided) = (searcher.scale(), !unsure);
+        for lane in set_bits(unsure) {
+            let runner_up = (second[lane].sqrt() * scale).min(reach[lane].into());
+            let lead = runner_up * (1.0 - 1e-7) - best[lane].sqrt() * scale - 2.0 * f64::from(searcher.frame.slop);
+            found.lead[lane] = lead as f32;
+            decided |= u64::from(lead > 0.0) << lane;
+        }
+        decided
+    }
+
+    /// Settles the lanes with one candidate. Returns a bound on each nearest distance, and the other lanes.
+    fn rule_out(
+        &self,
+        targets: &TargetSketch,
+        ids: &[u32],
+        scratch: &mut Scratch,
+        found: &mut Found,
+    ) -> (Lanes<f32>, u64) {
+        let ranking = self.estimate(targets, ids, scratch);
+        vectorized!(|simd| {
+            let (mut reach, mut lead) = (Lanes::default(), Lanes::default());
+            for lane in 0..LANES {
+                reach[lane] = scratch.bounds(targets, lane, ranking.best[lane]).1;
+                lead[lane] = scratch.bounds(targets, lane, ranking.second[lane]).0 - reach[lane];
+            }
+            (found.labels, found.lead) = (ranking.labels, lead);
+            let unsure = !Lanes::splat(0.0).below(simd, &lead) & first_lanes(ids.len());
+            if unsure != 0 {
+                scratch.list(simd, targets, &reach, unsure);
+            }
+            (reach, unsure)
+        })
+    }
+}

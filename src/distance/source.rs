@@ -1,0 +1,109 @@
+//! Where an algorithm gets the distances among one set of rows.
+
+use super::kernel::Rows;
+use super::panel::Panel;
+use super::points::Points;
+use crate::error::Result;
+use crate::float::Float;
+use crate::parallel::Context;
+use crate::simd::{LANES, Lanes};
+
+/// Rows in one tile: with the panel, it stays in the first-level cache.
+pub const TILE_ROWS: usize = 32;
+
+/// Symmetric distances among rows `0..rows()`, zero from a row to itself.
+pub trait Source<T: Float>: Sync {
+    fn rows(&self) -> usize;
+
+    /// About how many kernel terms one distance costs.
+    fn cost(&self) -> usize;
+
+    fn obeys_triangle_inequality(&self) -> bool {
+        false
+    }
+
+    /// Makes up to 64 rows the lanes of later tiles.
+    fn pack(&self, ids: &[u32], panel: &mut Panel<T>) {
+        panel.set_ids(ids);
+    }
+
+    /// Writes the distance from each of `ids` to each packed row: `out[place][lane]`.
+    fn tile(&self, ids: &[u32], panel: &Panel<T>, out: &mut [Lanes<T>]) -> Result<()>;
+}
+
+/// One thread's buffers for sweeping a source.
+#[derive(Default)]
+pub struct Sweeper<T: Float> {
+    pub panel: Panel<T>,
+    tile: Vec<Lanes<T>>,
+}
+
+impl<T: Float> Sweeper<T> {
+    /// Measures `ids` against the packed panel, and hands `reduce` each tile with its first row's place in `ids`.
+    pub fn against_panel(
+        &mut self,
+        context: &Context,
+        source: &dyn Source<T>,
+        ids: &[u32],
+        mut reduce: impl FnMut(usize, &mut [Lanes<T>]),
+    ) -> Result<()> {
+        self.tile.resize(self.tile.len().max(ids.len().min(TILE_ROWS)), Lanes::default());
+        for (index, ids) in ids.chunks(TILE_ROWS).enumerate() {
+            if index % 64 == 63 {
+                context.check()?;
+            }
+            source.tile(ids, &self.panel, &mut self.tile)?;
+            reduce(index * TILE_ROWS, &mut self.tile[..ids.len()]);
+        }
+        Ok(())
+    }
+
+    /// Measures `ids` against `others`, and hands `reduce` each tile with its first row's place in `ids` and the
+    /// places in `others` of its lanes.
+    pub fn sweep(
+        &mut self,
+        context: &Context,
+        source: &dyn Source<T>,
+        ids: &[u32],
+        others: &[u32],
+        mut reduce: impl FnMut(usize, std::ops::Range<usize>, &mut [Lanes<T>]),
+    ) -> Result<()> {
+        for (index, others) in others.chunks(LANES).enumerate() {
+            if index % 32 == 31 {
+                context.check()?;
+            }
+            source.pack(others, &mut self.panel);
+            let lanes = index * LANES..index * LANES + others.len();
+            self.against_panel(context, source, ids, |place, tile| reduce(place, lanes.clone(), tile))?;
+        }
+        Ok(())
+    }
+}
+
+impl<T: Float> Source<T> for Points<'_, T> {
+    fn rows(&self) -> usize {
+        self.original.rows()
+    }
+
+    fn cost(&self) -> usize {
+        self.measure.depth + 8
+    }
+
+    fn obeys_triangle_inequality(&self) -> bool {
+        self.measure.metric.obeys_triangle_inequality()
+    }
+
+    fn pack(&self, ids: &[u32], panel: &mut Panel<T>) {
+        panel.pack(self.stored(), ids);
+    }
+
+    fn tile(&self, ids: &[u32], panel: &Panel<T>, out: &mut [Lanes<T>]) -> Result<()> {
+        self.measure.tile(Rows::listed(self.stored(), ids), panel, out);
+        if self.measure.metric.is_angular() {
+            for (id, out) in ids.iter().zip(out).filter(|(id, _)| self.is_blank(**id as usize)) {
+                panel.ids.iter().zip(out.iter_mut()).filter(|(other, _)| *other == id).for_each(|(_, d)| *d = T::ZERO);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,141 @@
+//! Tiles of finished distances. Generics over the metric stop here, so a reducer is compiled once for all metrics.
+
+use std::marker::PhantomData;
+
+use fearless_simd::prelude::*;
+
+use super::kernel::{Ending, Rows, Term, sweep};
+use super::metric::Metric;
+use super::panel::Panel;
+use super::terms::{Absolutes, Largest, Overlap, PlainSquares, Powers, Squares, Unequal};
+use crate::float::Float;
+use crate::simd::math::{arcsine, power};
+use crate::simd::{Lanes, Vector, first_lanes, set_bits};
+use crate::vectorized;
+
+/// Below this many radians, a chord between unit vectors has lost more than 1e-12 of the arc.
+const SHORT_ARC: f64 = 3e-4;
+
+/// A metric, ready to measure stored coordinates.
+#[derive(Clone, Copy, Debug)]
+pub struct Measure {
+    pub metric: Metric,
+    /// The coordinates that the kernel reads.
+    pub depth: usize,
+    /// Whether some differences may be too small to square.
+    pub guarded: bool,
+}
+
+struct Store<'a, T, F>(&'a mut [Lanes<T>], F);
+
+impl<S: Simd, T: Float, Sum, F: Fn(Sum) -> Vector<T, S>> Ending<S, Sum> for Store<'_, T, F> {
+    #[inline(always)]
+    fn take(&mut self, place: usize, lane: usize, sum: Sum) {
+        self.0[place].store(lane, (self.1)(sum));
+    }
+}
+
+#[inline(always)]
+fn fill<S: Simd, T: Float, K: Term<S, Element = T>>(
+    simd: S,
+    term: K,
+    (rows, columns, lanes): (Rows<T>, &[Lanes<T>], usize),
+    out: &mut [Lanes<T>],
+    finish: impl Fn(K::Sum) -> Vector<T, S>,
+) {
+    sweep(simd, term, rows, columns, lanes, &mut Store(out, finish));
+}
+
+/// Fills `$out` with a term's finished sums, in a function of its own for each instruction set.
+macro_rules! fill {
+    ($term:expr, $operands:expr, $out:expr, |$sum:pat_param| $finish:expr) => {
+        vectorized!(|simd| fill(
+            simd,
+            $term,
+            $operands,
+            $out,
+            #[inline(always)]
+            |$sum| $finish
+        ))
+    };
+}
+
+impl Measure {
+    /// Writes the distance from each row to each packed row: `out[place][lane]`.
+    pub fn tile<T: Float>(&self, rows: Rows<T>, panel: &Panel<T>, out: &mut [Lanes<T>]) {
+        let out = &mut out[..rows.count()];
+        let operands = (rows, &panel.columns[..self.depth], panel.ids.len());
+        let (one, depth) = (T::from(1u8), T::from_f64(self.depth as f64));
+        match self.metric {
+            Metric::Euclidean => {
+                fill!(Squares::default(), operands, out, |sum| SimdFloat::sqrt(sum));
+                if self.guarded && any_below(out, panel.ids.len(), T::from_f64(T::UNDERFLOW)) {
+                    Self { metric: Metric::Minkowski(2.0), ..*self }.tile(rows, panel, out);
+                }
+            }
+            Metric::Manhattan => fill!(Absolutes::default(), operands, out, |sum| sum),
+            Metric::Chebyshev => fill!(Largest::default(), operands, out, |sum| sum),
+            Metric::Hamming => fill!(Unequal::default(), operands, out, |sum| sum / depth),
+            Metric::Jaccard => fill!(Overlap::default(), operands, out, |[odd, any]| odd / SimdBase::max(any, one)),
+            Metric::Minkowski(p) => {
+                fill!(Powers(p, PhantomData), operands, out, |[scale, sum]| scale * power::<_, T>(sum, p.recip()))
+            }
+            _ => {
+                fill!(Squares::default(), operands, out, |sum| sum);
+                self.finish_squares(rows, panel, out);
+            }
+        }
+    }
+
+    /// Like [`Self::tile`] with the roundings of a plain float64 loop, and Euclidean distances left squared.
+    pub fn reference_tile(&self, rows: Rows<f64>, panel: &Panel<f64>, out: &mut [Lanes<f64>]) {
+        if !self.metric.follows_euclidean() {
+            return self.tile(rows, panel, out);
+        }
+        let out = &mut out[..rows.count()];
+        fill!(PlainSquares::default(), (rows, &panel.columns[..self.depth], panel.ids.len()), out, |sum| sum);
+        self.finish_squares(rows, panel, out);
+    }
+
+    /// Turns squared distances between coordinates into angular and spherical ones.
+    fn finish_squares<T: Float>(&self, rows: Rows<T>, panel: &Panel<T>, out: &mut [Lanes<T>]) {
+        let (metric, depth) = (self.metric, self.depth);
+        let (half, one) = (T::from_f64(0.5), T::from(1u8));
+        if metric.is_angular() {
+            vectorized!(|_| {
+                for (place, out) in out.iter_mut().enumerate() {
+                    let blank = rows.get(place)[depth];
+                    for (out, &other) in out.iter_mut().zip(panel.columns[depth].iter()) {
+                        *out = if blank + other == T::ZERO { (*out * half).lesser(one + one) } else { one };
+                    }
+                }
+            })
+        } else if metric.is_spherical() && !T::IS_SINGLE {
+            let short = Lanes::splat(T::from_f64(SHORT_ARC * metric.radius()));
+            vectorized!(|simd| {
+                for (place, out) in out.iter_mut().enumerate() {
+                    for lane in Lanes::<T>::vectors(simd) {
+                        let sine = (out.at(simd, lane).sqrt() * half).min(one);
+                        out.store(lane, arcsine::<_, T>(sine) * T::from_f64(2.0 * metric.radius()));
+                    }
+                    let row = rows.get(place);
+                    for lane in set_bits(out.below(simd, &short) & first_lanes(panel.ids.len())) {
+                        let other = [panel.columns[3][lane].to_f64(), panel.columns[4][lane].to_f64()];
+                        out[lane] = T::from_f64(metric.arc([row[3].to_f64(), row[4].to_f64()], other));
+                    }
+                }
+            })
+        }
+    }
+}
+
+fn any_below<T: Float>(tile: &[Lanes<T>], lanes: usize, limit: T) -> bool {
+    let limit = Lanes::splat(limit);
+    vectorized!(|simd| {
+        let mut mask = 0;
+        for row in tile {
+            mask |= row.below(simd, &limit);
+        }
+        mask & first_lanes(lanes) != 0
+    })
+}

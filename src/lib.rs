@@ -1,0 +1,17 @@
+//! The core of covey. Each module uses only those listed before it; see `docs/design.md`.
+
+pub mod error;
+pub mod float;
+pub mod matrix;
+pub mod random;
+
+pub mod parallel;
+
+pub mod simd;
+
+pub mod distance;
+
+pub mod cluster;
+
+#[cfg(feature = "python")]
+mod bindings;

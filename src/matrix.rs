@@ -1,0 +1,184 @@
+//! Borrowed row-major tables, and the weights of their rows.
+
+use std::ops::Range;
+
+use crate::error::{Result, ensure};
+use crate::float::Float;
+
+/// Rows are numbered in 32 bits, which halves the size of every index list.
+pub const MAX_ROWS: usize = i32::MAX as usize;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Matrix<'a, T> {
+    values: &'a [T],
+    rows: usize,
+    columns: usize,
+    stride: usize,
+}
+
+impl<'a, T> Matrix<'a, T> {
+    #[inline(always)]
+    pub fn new(values: &'a [T], columns: usize) -> Self {
+        assert!(columns > 0 && values.len().is_multiple_of(columns));
+        Self { values, rows: values.len() / columns, columns, stride: columns }
+    }
+
+    #[inline(always)]
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    #[inline(always)]
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> &'a [T] {
+        &self.values[row * self.stride..][..self.columns]
+    }
+
+    /// All values from the start of `row` on, so that a vector load can run past the row's end.
+    #[inline(always)]
+    pub fn tail(&self, row: usize) -> &'a [T] {
+        &self.values[row * self.stride..]
+    }
+
+    #[inline(always)]
+    pub fn columns_in(self, columns: Range<usize>) -> Self {
+        assert!(columns.end <= self.columns);
+        Self { values: &self.values[columns.start..], columns: columns.len(), ..self }
+    }
+}
+
+impl<T: Float> Matrix<'_, T> {
+    /// A dense copy of the given rows, in any float width.
+    pub fn gather<U: Float>(&self, ids: &[u32]) -> Vec<U> {
+        let mut values = Vec::with_capacity(ids.len() * self.columns);
+        for &id in ids {
+            values.extend(self.row(id as usize).iter().map(|value| value.cast::<U>()));
+        }
+        values
+    }
+}
+
+/// A table as the user gave it, in either float width.
+#[derive(Clone, Copy, Debug)]
+pub enum Table<'a> {
+    Single(Matrix<'a, f32>),
+    Double(Matrix<'a, f64>),
+}
+
+/// Evaluates `$body` on whichever variant of a `Single`/`Double` enum is present.
+macro_rules! in_either_width {
+    ($kind:ident, $value:expr, |$inner:pat_param| $body:expr) => {
+        match $value {
+            $kind::Single($inner) => $body,
+            $kind::Double($inner) => $body,
+        }
+    };
+}
+pub(crate) use in_either_width;
+
+impl Table<'_> {
+    pub fn rows(&self) -> usize {
+        in_either_width!(Table, self, |matrix| matrix.rows())
+    }
+
+    pub fn columns(&self) -> usize {
+        in_either_width!(Table, self, |matrix| matrix.columns())
+    }
+
+    pub fn is_single(&self) -> bool {
+        matches!(self, Self::Single(_))
+    }
+
+    /// Copies a row into `out`, in float64.
+    #[inline(always)]
+    pub fn read(&self, row: usize, out: &mut [f64]) {
+        in_either_width!(Table, self, |matrix| {
+            for (out, value) in out.iter_mut().zip(matrix.row(row)) {
+                *out = value.to_f64();
+            }
+        })
+    }
+
+    /// `value` as this table's float width would store it.
+    pub fn round(&self, value: f64) -> f64 {
+        if self.is_single() { f64::from(value as f32) } else { value }
+    }
+}
+
+/// How much each row counts. Without a list, every row counts once.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Weights<'a>(pub Option<&'a [f64]>);
+
+impl<'a> Weights<'a> {
+    /// Keeps every weighted sum of squares finite.
+    const LIMIT: f64 = 1e40;
+
+    pub fn checked(weights: Option<&'a [f64]>, rows: usize) -> Result<Self> {
+        if let Some(weights) = weights {
+            ensure!(weights.len() == rows, "sample_weight has {} entries, but there are {rows} rows", weights.len());
+            for (row, weight) in weights.iter().enumerate() {
+                ensure!(
+                    (0.0..=Self::LIMIT).contains(weight),
+                    "sample_weight is {weight:?} in row {row}; weights must be finite, non-negative and at most 1e40"
+                );
+            }
+            ensure!(weights.iter().any(|&weight| weight > 0.0), "sample_weight is zero for all rows");
+        }
+        Ok(Self(weights))
+    }
+
+    #[inline(always)]
+    pub fn of(&self, row: usize) -> f64 {
+        self.0.map_or(1.0, |weights| weights[row])
+    }
+}
+
+/// The numbers of consecutive rows.
+pub fn ids(rows: Range<usize>) -> Vec<u32> {
+    (rows.start as u32..rows.end as u32).collect()
+}
+
+/// Rows sorted by label, each label's rows in their first order.
+pub struct Groups {
+    pub order: Vec<u32>,
+    starts: Vec<usize>,
+}
+
+impl Groups {
+    /// Rows whose label is `count` or more belong to no group.
+    pub fn new(labels: &[u32], count: usize) -> Self {
+        let mut starts = vec![0; count + 1];
+        for &label in labels.iter().filter(|&&label| (label as usize) < count) {
+            starts[label as usize + 1] += 1;
+        }
+        for group in 0..count {
+            starts[group + 1] += starts[group];
+        }
+        let mut order = vec![0; starts[count]];
+        let mut next = starts[..count].to_vec();
+        for (row, &label) in labels.iter().enumerate() {
+            if let Some(place) = next.get_mut(label as usize) {
+                order[*place] = row as u32;
+                *place += 1;
+            }
+        }
+        Self { order, starts }
+    }
+
+    pub fn count(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    /// Where a group stands in `order`.
+    pub fn span(&self, group: usize) -> Range<usize> {
+        self.starts[group]..self.starts[group + 1]
+    }
+
+    pub fn members(&self, group: usize) -> &[u32] {
+        &self.order[self.span(group)]
+    }
+}
