@@ -11,7 +11,10 @@ pub mod simd;
 
 pub mod distance;
 
+pub mod moments;
+
 pub mod cluster;
+pub mod score;
 
 #[cfg(feature = "python")]
 mod bindings;

@@ -46,12 +46,16 @@ def as_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
     return weights if weights.ndim else np.full(rows, weights)
 
 
-def column_labels(data: Any) -> list[Any] | None:
-    """The column names of a pandas, polars or Arrow table."""
+def refuse_lazy(data: Any) -> None:
     if hasattr(data, "__dask_graph__"):
         raise TypeError("got a Dask collection, which would be loaded whole; call .compute() if it fits in memory")
     if hasattr(data, "collect_schema") and not hasattr(data, "shape"):
         raise TypeError("got a lazy frame; call .collect() first")
+
+
+def column_labels(data: Any) -> list[Any] | None:
+    """The column names of a pandas, polars or Arrow table."""
+    refuse_lazy(data)
     if hasattr(data, "column_names"):
         return list(data.column_names)
     return list(data.columns) if hasattr(data, "columns") and getattr(data, "ndim", 2) == 2 else None

@@ -78,6 +78,10 @@ pub fn labels(py: Python, labels: Vec<u32>) -> Bound<PyArray1<i32>> {
     PyArray1::from_vec(py, labels.into_iter().map(|label| label as i32).collect())
 }
 
+pub fn indices<'py>(py: Python<'py>, rows: &[u32]) -> Bound<'py, PyArray1<isize>> {
+    PyArray1::from_iter(py, rows.iter().map(|&row| row as isize))
+}
+
 /// Rows of `like`'s kind, in its float width.
 pub fn rows_like<'py>(py: Python<'py>, like: Table, values: Vec<f64>) -> PyResult<Bound<'py, PyAny>> {
     let shape = [values.len() / like.columns(), like.columns()];

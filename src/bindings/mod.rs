@@ -4,6 +4,8 @@ mod arrays;
 mod distance;
 mod kmeans;
 mod runtime;
+mod scores;
+mod space;
 
 use pyo3::prelude::*;
 
@@ -17,6 +19,7 @@ mod native {
         distance::{check_distances, check_values, nearest, pairwise},
         kmeans::kmeans,
         runtime::{default_threads, instruction_set},
+        scores::{adjusted_information, contingency, dispersion, information, pair_counts, silhouette},
     };
 
     #[pymodule_init]

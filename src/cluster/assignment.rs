@@ -4,12 +4,12 @@
 //! own centre's drift plus the largest other drift, and a row is searched again only once the lead is used up
 //! (Hamerly 2010, with the two bounds folded into one).
 
-use super::moments::{Moments, Move, UNASSIGNED};
 use crate::distance::kernel::squared_distance;
 use crate::distance::nearest::{Scratch, Searcher, Targets};
 use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::{Matrix, Table, Weights, ids};
+use crate::moments::{Moments, Move, UNASSIGNED};
 use crate::parallel::{Context, rows_per_task};
 use crate::simd::{LANES, Lanes, set_bits};
 use crate::vectorized;

@@ -2,6 +2,5 @@
 
 pub mod assignment;
 pub mod kmeans;
-pub mod moments;
 pub mod restarts;
 pub mod seeding;

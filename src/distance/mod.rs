@@ -9,5 +9,6 @@ pub mod points;
 pub mod precomputed;
 pub mod scan;
 pub mod source;
+pub mod space;
 pub mod terms;
 pub mod tile;

@@ -7,7 +7,7 @@ use super::scan::{Magnitudes, scan};
 use super::tile::Measure;
 use crate::error::{Result, ensure};
 use crate::float::Float;
-use crate::matrix::{Matrix, Table};
+use crate::matrix::{Matrix, Table, Weights};
 use crate::parallel::{Context, rows_per_task};
 use crate::vectorized;
 
@@ -174,6 +174,13 @@ impl<T: Float> Points<'_, T> {
     pub fn is_blank(&self, row: usize) -> bool {
         let depth = self.measure.depth;
         self.measure.metric.is_angular() && self.values[row * (depth + 1) + depth] != T::ZERO
+    }
+
+    /// `weights` with blank rows at zero, if there are such rows.
+    pub fn without_blanks(&self, weights: Weights) -> Option<Vec<f64>> {
+        let rows = 0..self.original.rows();
+        let any = self.measure.metric.is_angular() && rows.clone().any(|row| self.is_blank(row));
+        any.then(|| rows.map(|row| if self.is_blank(row) { 0.0 } else { weights.of(row) }).collect())
     }
 
     /// The same rows under another metric with the same coordinates.

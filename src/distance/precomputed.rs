@@ -47,6 +47,7 @@ impl<T: Float> Source<T> for Precomputed<'_, T> {
 /// Fills a tile from the row numbers on its two sides.
 pub type TileFunction<'a> = &'a (dyn Fn(&[u32], &[u32], &mut [Lanes<f64>]) -> Result<()> + Sync);
 
+#[derive(Clone, Copy)]
 pub struct Called<'a> {
     pub rows: usize,
     pub function: TileFunction<'a>,
@@ -76,6 +77,10 @@ pub fn check_distances(context: &Context, table: Table, square: bool) -> Result<
             scan(context, table, "X")?;
             refuse_negatives(context, matrix)?;
         }
+        ensure!(
+            !table.is_single() || summary.largest <= 1e30,
+            "sums of distances over 1e30 overflow float32; pass float64"
+        );
         if square { refuse_asymmetry(matrix, summary) } else { Ok(()) }
     })
 }

@@ -22,6 +22,11 @@ pub trait Source<T: Float>: Sync {
         false
     }
 
+    /// The coordinates behind the distances, for shortcuts that need them.
+    fn points(&self) -> Option<&Points<'_, T>> {
+        None
+    }
+
     /// Makes up to 64 rows the lanes of later tiles.
     fn pack(&self, ids: &[u32], panel: &mut Panel<T>) {
         panel.set_ids(ids);
@@ -91,6 +96,10 @@ impl<T: Float> Source<T> for Points<'_, T> {
 
     fn obeys_triangle_inequality(&self) -> bool {
         self.measure.metric.obeys_triangle_inequality()
+    }
+
+    fn points(&self) -> Option<&Points<'_, T>> {
+        Some(self)
     }
 
     fn pack(&self, ids: &[u32], panel: &mut Panel<T>) {

@@ -9,6 +9,7 @@ from covey import _covey_core as core
 from covey._arrays import Floats, Integers, as_matrix
 from covey._parameters import Metric, named_metric
 from covey._runtime import run
+from covey._space import read_only
 
 
 def pairwise_distances(
@@ -105,10 +106,3 @@ def _called_rows(metric: Callable[[Any, Any], float], x: Floats, y: Floats) -> I
         if np.isnan(distances).any():
             raise ValueError(f"the metric returned NaN for rows {row} and {np.isnan(distances).argmax()}")
         yield distances
-
-
-def read_only(array: Floats) -> Floats:
-    """A view through which a user's function cannot change the input."""
-    view = array.view()
-    view.flags.writeable = False
-    return view

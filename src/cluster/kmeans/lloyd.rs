@@ -2,13 +2,13 @@
 
 use super::{Fit, KMeans, Start};
 use crate::cluster::assignment::Assignment;
-use crate::cluster::moments::Move;
 use crate::distance::kernel::{squared_distance, squared_length};
 use crate::distance::nearest::Searcher;
 use crate::distance::points::Points;
 use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::Weights;
+use crate::moments::Move;
 use crate::parallel::{Context, rows_per_task};
 use crate::vectorized;
 
@@ -58,7 +58,8 @@ impl<'a, T: Float> Lloyd<'a, T> {
 
     /// The tolerance, as a sum of squared moves: relative to the mean variance of a column.
     fn negligible_shift(&self) -> f64 {
-        let (mut variance, within) = self.assignment.moments.variance();
+        let (between, within) = self.assignment.moments.variance();
+        let mut variance = between + within;
         if !matches!(self.options.start, Start::Given(_)) {
             // k clusters shrink evenly spread rows by k² at most. More than that is outliers, which must not end the fit.
             variance = variance.min(within * (self.options.clusters as f64).powi(2));

@@ -60,16 +60,12 @@ pub fn check_start(context: &Context, start: &[f64], count: usize, table: Table)
     Ok(())
 }
 
-/// Rows without direction cannot pull on a centre. Returns weights that say so, if there are such rows, and the
-/// weight taken away.
-pub fn without_blanks<T: Float>(points: &Points<T>, weights: Weights) -> Result<(Option<Vec<f64>>, f64)> {
-    let rows = 0..points.original.rows();
-    if !points.measure.metric.is_angular() || !rows.clone().any(|row| points.is_blank(row)) {
-        return Ok((None, 0.0));
-    }
-    let kept: Vec<f64> = rows.clone().map(|row| if points.is_blank(row) { 0.0 } else { weights.of(row) }).collect();
-    ensure!(kept.iter().any(|&weight| weight > 0.0), "every row is zero, so none has a direction for metric='cosine'");
-    Ok((Some(kept), rows.filter(|&row| points.is_blank(row)).map(|row| weights.of(row)).sum()))
+/// Rows without direction cannot pull on a centre. Returns weights that say so, if there are such rows.
+pub fn directed_weights<T: Float>(points: &Points<T>, weights: Weights) -> Result<Option<Vec<f64>>> {
+    let kept = points.without_blanks(weights);
+    let any_left = kept.as_ref().is_none_or(|kept| kept.iter().any(|&weight| weight > 0.0));
+    ensure!(any_left, "every row is zero, so none has a direction for metric='cosine'");
+    Ok(kept)
 }
 
 impl KMeans {
@@ -83,7 +79,8 @@ impl KMeans {
     }
 
     fn fit_points<T: Float>(&self, context: &Context, points: &Points<T>, weights: Weights) -> Result<Fit> {
-        let (kept, blank_weight) = without_blanks(points, weights)?;
+        let kept = directed_weights(points, weights)?;
+        let blank_weight: f64 = kept.iter().flatten().enumerate().map(|(row, kept)| weights.of(row) - kept).sum();
         let weights = Weights(kept.as_deref().or(weights.0));
         let searcher = Searcher::new(context, points, self.clusters, self.max_steps.min(20))?;
         let run = |context: &Context, random: &mut Random| self.run(context, &searcher, weights, random);

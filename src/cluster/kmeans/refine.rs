@@ -6,13 +6,13 @@
 use super::lloyd::{Lloyd, place};
 use super::{Fit, KMeans, Start};
 use crate::cluster::assignment::Assignment;
-use crate::cluster::moments::Moments;
 use crate::distance::metric::Metric;
 use crate::distance::points::Plan;
 use crate::distance::source::Sweeper;
 use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::{Groups, Matrix, Table, Weights, ids};
+use crate::moments::Moments;
 use crate::parallel::Context;
 use crate::random::Random;
 use crate::simd::LANES;

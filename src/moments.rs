@@ -113,6 +113,22 @@ impl Moments {
         Self { columns, means: anchors.clone(), anchors, sums, scatters: vec![0.0; clusters] }
     }
 
+    /// The sums of rows that have `labels`. Every cluster must have a row.
+    pub fn of<T: Float>(
+        context: &Context,
+        rows: Matrix<T>,
+        weights: Weights,
+        labels: &[u32],
+        clusters: usize,
+    ) -> Result<Self> {
+        let mut anchors = vec![0; clusters];
+        let arrivals = arrivals(context, labels, |_| true)?;
+        arrivals.iter().flatten().for_each(|arrival| anchors[arrival.to as usize] = arrival.row);
+        let mut moments = Self::new(Matrix::new(&rows.gather(&anchors), rows.columns()));
+        moments.apply(context, rows, weights, &arrivals, labels)?;
+        Ok(moments)
+    }
+
     pub fn clusters(&self) -> usize {
         self.scatters.len()
     }
@@ -129,6 +145,20 @@ impl Moments {
     /// An empty cluster's mean is finite but has no meaning.
     pub fn means(&self) -> Matrix<'_, f64> {
         Matrix::new(&self.means, self.columns)
+    }
+
+    /// Fills `out` with the means less `origin`, to the precision of that difference.
+    pub fn means_from<T: Float>(&self, origin: &[T], out: &mut Vec<f64>) {
+        out.resize(self.means.len(), 0.0);
+        let sums = self.anchors.chunks(self.columns).zip(self.sums.offsets.chunks(self.columns));
+        vectorized!(|_| for ((out, tally), (anchor, sum)) in
+            out.chunks_mut(self.columns).zip(&self.sums.tallies).zip(sums)
+        {
+            let per_weight = if tally.count > 0.0 { tally.weight.recip() } else { 0.0 };
+            for (((out, anchor), sum), origin) in out.iter_mut().zip(anchor).zip(sum).zip(origin) {
+                *out = (anchor - origin.to_f64()) + sum * per_weight;
+            }
+        })
     }
 
     /// The weighted squared distances of a cluster's rows from their mean.
@@ -148,23 +178,22 @@ impl Moments {
         (0..self.clusters()).filter(|&cluster| self.count(cluster) > 0).map(about_centre).sum()
     }
 
-    /// The weighted variance of all rows, summed over columns, and the part of it that lies within clusters.
+    /// The weighted variance of all rows, summed over columns: the part between clusters, and the part within.
     pub fn variance(&self) -> (f64, f64) {
         let total: f64 = (0..self.clusters()).map(|cluster| self.weight(cluster)).sum();
-        let mut mean = vec![0.0; self.columns];
-        for cluster in 0..self.clusters() {
-            let share = self.weight(cluster) / total;
-            mean.iter_mut().zip(self.means().row(cluster)).for_each(|(mean, value)| *mean += share * value);
+        let heaviest = (0..self.clusters()).max_by(|&a, &b| self.weight(a).total_cmp(&self.weight(b)));
+        let (mut means, mut mean) = (Vec::new(), vec![0.0; self.columns]);
+        self.means_from(self.means().row(heaviest.unwrap_or_default()), &mut means);
+        let shares =
+            || means.chunks(self.columns).zip(&self.sums.tallies).map(|(own, tally)| (own, tally.weight / total));
+        for (own, share) in shares() {
+            mean.iter_mut().zip(own).for_each(|(mean, value)| *mean += share * value);
         }
-        let within = self.scatters.iter().sum::<f64>() / total;
-        let between = vectorized!(|simd| {
-            let mut sum = 0.0;
-            for cluster in 0..self.clusters() {
-                sum += self.weight(cluster) * squared_distance(simd, self.means().row(cluster), &mean);
-            }
-            sum
+        let mut between = 0.0;
+        vectorized!(|simd| for (own, share) in shares() {
+            between += share * squared_distance(simd, own, &mean);
         });
-        (within + between / total, within)
+        (between, self.scatters.iter().sum::<f64>() / total)
     }
 
     /// Follows `moves`, after which rows have `labels`.
@@ -182,10 +211,7 @@ impl Moments {
         if !doubtful.contains(&true) {
             return Ok(());
         }
-        let members = context.sized(32 * labels.len()).map(blocks(labels.len(), 1 << 14), |block| {
-            let moves = block.map(|row| Move { row: row as u32, from: UNASSIGNED, to: labels[row] });
-            Ok(moves.filter(|arrival| doubtful[arrival.to as usize]).collect::<Vec<_>>())
-        })?;
+        let members = arrivals(context, labels, |cluster| doubtful[cluster])?;
         // Anchored at its heaviest row, a cluster of duplicates has exactly that row as its mean.
         let mut heaviest = vec![0.0; self.clusters()];
         for &Move { row, to, .. } in members.iter().flatten() {
@@ -278,4 +304,12 @@ impl Moments {
         }
         Ok(touched)
     }
+}
+
+/// A move into its cluster for each row of the `wanted` clusters.
+fn arrivals(context: &Context, labels: &[u32], wanted: impl Fn(usize) -> bool + Sync) -> Result<Vec<Vec<Move>>> {
+    context.sized(32 * labels.len()).map(blocks(labels.len(), 1 << 12), |block| {
+        let moves = block.map(|row| Move { row: row as u32, from: UNASSIGNED, to: labels[row] });
+        Ok(moves.filter(|arrival| arrival.to != UNASSIGNED && wanted(arrival.to as usize)).collect())
+    })
 }

@@ -1,0 +1,101 @@
+"""Turns labels of any kind into integers, without merging distinct ones."""
+
+from numbers import Number
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covey._arrays import Integers, refuse_lazy
+
+_NATIVE = (np.dtype(np.int32), np.dtype(np.int64))
+
+
+class Labels(NamedTuple):
+    """Integer labels as they stand, or else each label's place in the sorted ``classes``."""
+
+    codes: Integers
+    classes: NDArray[Any] | None = None
+
+    def decode(self, codes: Integers) -> NDArray[Any]:
+        return codes if self.classes is None else self.classes[codes]
+
+    @property
+    def noise(self) -> int | None:
+        """The code of the label -1."""
+        if self.classes is None:
+            return -1
+        return next((code for code, label in enumerate(self.classes.tolist()) if is_noise(label)), None)
+
+
+def is_noise(label: Any) -> bool:
+    return isinstance(label, Number) and bool(label == -1)
+
+
+def as_labels(labels: Any, name: str) -> Labels:
+    if type(labels) is np.ndarray and labels.ndim == 1 and labels.dtype in _NATIVE:
+        return Labels(labels if labels.flags.c_contiguous and labels.flags.aligned else labels.copy())
+    refuse_lazy(labels)
+    if hasattr(labels, "factorize") and not (isinstance(labels.dtype, np.dtype) and labels.dtype.kind in "biu"):
+        codes, distinct = labels.factorize()  # pandas, which marks missing labels with -1
+        return _ranked(codes, np.asarray(distinct), name)
+    if np.ma.isMaskedArray(labels) and np.ma.is_masked(labels):
+        _refuse_missing(np.ma.getmaskarray(labels), name)
+    array = _sequence(labels) if isinstance(labels, list | tuple) else np.asarray(labels)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise ValueError(f"{name} must be 1-D, with one label per row, got shape {array.shape}")
+    if array.dtype.kind in "iu" and np.can_cast(array.dtype, np.int64):
+        return Labels(np.require(array, np.int32 if np.can_cast(array.dtype, np.int32) else np.int64, "CA"))
+    if array.dtype.kind == "b":
+        return Labels(array.astype(np.int32), np.array([False, True]))
+    if array.dtype.kind in "OUST":
+        values = array.tolist()
+        try:
+            places = {label: place for place, label in enumerate(dict.fromkeys(values))}
+        except TypeError as error:
+            raise TypeError(f"{name} must hold one number or string per row: {error}") from None
+        codes = np.fromiter(map(places.__getitem__, values), np.int64, len(values))
+        return _ranked(codes, np.fromiter(places, array.dtype if array.dtype.kind in "US" else object), name)
+    distinct = np.unique(array)
+    if np.isnan(distinct).any():
+        _refuse_missing(np.isnan(array), name)
+    return Labels(np.searchsorted(distinct, array), distinct)
+
+
+def sorted_places(labels: list[Any]) -> list[int]:
+    """The order of distinct labels; by type first, where types do not compare."""
+    try:
+        return sorted(range(len(labels)), key=labels.__getitem__)
+    except TypeError:
+        return sorted(range(len(labels)), key=lambda at: _mixed_key(labels[at]))
+
+
+def _mixed_key(label: Any) -> tuple[str, Any]:
+    return ("", label) if isinstance(label, int | float) else (type(label).__name__, str(label))
+
+
+def _sequence(labels: Any) -> NDArray[Any]:
+    """NumPy would turn [1, "1"] into equal strings, and large integers beside a float into equal floats."""
+    kinds = set(map(type, labels))
+    if kinds == {list}:
+        return np.array(labels, object)
+    if len(kinds) == 1 and issubclass(kinds.pop(), int | float | np.number):
+        array = np.array(labels)
+        if array.dtype.kind != "f" or not isinstance(labels[0], int):
+            return array
+    return np.fromiter(labels, object, len(labels))
+
+
+def _ranked(codes: Integers, distinct: NDArray[Any], name: str) -> Labels:
+    labels = distinct.tolist()
+    missing = [label is None or type(label).__name__ == "NAType" or label != label for label in labels]
+    if any(missing) or (len(codes) and codes.min() < 0):
+        _refuse_missing(np.array([*missing, True])[codes], name)
+    order = np.array(sorted_places(labels), np.intp)
+    return Labels(np.argsort(order)[codes], distinct[order])
+
+
+def _refuse_missing(missing: NDArray[np.bool_], name: str) -> NoReturn:
+    raise ValueError(f"{name} has a missing label (NaN or None) at position {missing.argmax()}; drop or fill such rows")

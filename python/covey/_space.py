@@ -1,0 +1,35 @@
+"""Any metric, in the form that the core takes for distances among one table's rows."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from covey import _covey_core as core
+from covey._arrays import Floats
+from covey._parameters import Metric, named_metric
+from covey._runtime import run
+
+
+def read_only(array: Floats) -> Floats:
+    """A view through which a user's function cannot change the input."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def bind_metric(metric: Metric, p: Any, X: Floats) -> tuple[str, float] | Callable[[list[int], list[int]], Floats]:
+    if not callable(metric):
+        return named_metric(metric, p)
+    run(core.check_values, X, "X", range(X.shape[1]))
+    rows = list(read_only(X))
+
+    def tile(left: list[int], right: list[int]) -> Floats:
+        found = [[0.0 if a == b else metric(rows[a], rows[b]) for b in right] for a in left]
+        distances = np.array(found, np.float64).reshape(len(left), len(right))
+        for a, b in np.argwhere(~((distances >= 0) & (distances <= 1e120)))[:1]:
+            where = f"{distances[a, b]} for rows {left[a]} and {right[b]}"
+            raise ValueError(f"the metric returned {where}; distances must be finite and not negative")
+        return distances
+
+    return tile

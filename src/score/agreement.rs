@@ -1,0 +1,68 @@
+//! The sums over a contingency table from which the agreement scores follow.
+
+use super::contingency::Contingency;
+use crate::error::Result;
+use crate::parallel::Context;
+
+/// Ordered pairs of different rows, by whether the first and the second labelling put them together (Hubert and
+/// Arabie 1985). With fewer than 2³¹ rows, all fit in 64 bits.
+pub fn pair_counts(table: &Contingency) -> [[u64; 2]; 2] {
+    fn pairs(sizes: impl IntoIterator<Item = f64>) -> u64 {
+        sizes.into_iter().map(|size| size as u64 * (size as u64).saturating_sub(1)).sum()
+    }
+    let counts = || table.cells.iter().map(|&(_, count)| count);
+    let (all, both) = (pairs([counts().sum()]), pairs(counts()));
+    let (first, second) = (pairs(table.sizes(0)), pairs(table.sizes(1)));
+    [[all + both - first - second, second - both], [first - both, both]]
+}
+
+/// The mutual information and each side's entropy, in nats.
+pub fn information(table: &Contingency) -> (f64, [f64; 2]) {
+    let sizes = [table.sizes(0), table.sizes(1)];
+    let rows: f64 = sizes[0].iter().sum();
+    let used = table.cells.iter().filter(|&&(_, count)| count > 0.0);
+    let shared =
+        used.map(|&([a, b], count)| term(count, sizes[0][a as usize], sizes[1][b as usize], rows)).sum::<f64>();
+    let entropy = |sizes: Vec<f64>| sizes.into_iter().map(|size| term(size, size, size, rows)).sum::<f64>().abs();
+    (if shared > 0.0 { shared } else { 0.0 }, sizes.map(entropy))
+}
+
+/// What a cell of `count` rows adds to the mutual information.
+fn term(count: f64, class: f64, other_class: f64, rows: f64) -> f64 {
+    if count > 0.0 { count / rows * ((count * rows) / (class * other_class)).ln() } else { 0.0 }
+}
+
+/// The mean mutual information of random labellings with the same class sizes (Vinh, Epps and Bailey 2010).
+pub fn expected_information(context: &Context, table: &Contingency) -> Result<f64> {
+    // Classes of one size add the same, and there are fewer than √(2n) sizes.
+    let [left, right] = [0, 1].map(|side| {
+        let mut sizes = table.sizes(side);
+        sizes.sort_unstable_by(f64::total_cmp);
+        sizes.chunk_by(|a, b| a == b).map(|equal| (equal[0], equal.len() as f64)).collect::<Vec<_>>()
+    });
+    let rows: f64 = left.iter().map(|(size, times)| size * times).sum();
+    let sums = context.map(left, |(a, times)| {
+        Ok(times * right.iter().map(|&(b, times)| times * expected_term(a, b, rows)).sum::<f64>())
+    })?;
+    Ok(sums.into_iter().sum())
+}
+
+/// Walks the hypergeometric distribution outward from its mode, until the rest is below rounding.
+fn expected_term(a: f64, b: f64, rows: f64) -> f64 {
+    let mode = ((a + 1.0) * (b + 1.0) / (rows + 2.0)).floor();
+    let (mut total, mut sum) = (1.0, term(mode, a, b, rows));
+    for step in [1.0, -1.0] {
+        let (mut count, mut chance) = (mode, 1.0);
+        while chance > 1e-18 {
+            let rest = rows - a - b + count;
+            chance *= if step > 0.0 {
+                (a - count) * (b - count) / ((count + 1.0) * (rest + 1.0))
+            } else {
+                count * rest / ((a - count + 1.0) * (b - count + 1.0))
+            };
+            count += step;
+            (total, sum) = (total + chance, sum + chance * term(count, a, b, rows));
+        }
+    }
+    sum / total
+}

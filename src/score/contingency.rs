@@ -1,0 +1,116 @@
+//! How often each pair of labels occurs: the one table behind every agreement score. Only used cells are kept.
+
+use super::labels::{Encoded, LABELS_PER_TASK, Labels, Span};
+use crate::error::{Result, ensure};
+use crate::matrix::{Groups, Weights};
+use crate::parallel::{Context, blocks};
+use crate::vectorized;
+
+/// Dense counting is one pass, but each task has a whole table to clear and merge.
+const MAX_DENSE_CELLS: u64 = 1 << 21;
+
+pub struct Contingency {
+    /// The distinct labels of each side, in order.
+    pub classes: [Vec<i64>; 2],
+    /// The two places in `classes` and the rows counted, sorted by place.
+    pub cells: Vec<([u32; 2], f64)>,
+}
+
+impl Contingency {
+    pub fn new(context: &Context, sides: [Labels; 2], weights: Weights) -> Result<Self> {
+        let [rows, others] = sides.map(|side| side.count());
+        ensure!(rows == others, "the two label arrays differ in length: {rows} and {others}");
+        if weights.0.is_none() {
+            // A glance usually sees the lowest and highest labels, and saves a pass over memory.
+            for step in [64, 1] {
+                let spans = [sides[0].span(context, step)?, sides[1].span(context, step)?];
+                if spans[0].len.saturating_mul(spans[1].len) > MAX_DENSE_CELLS.min(4 * rows as u64 + 256) {
+                    break;
+                }
+                if let Some(counts) = count_densely(context, sides, spans)? {
+                    return Ok(Self::from_dense(&counts, spans));
+                }
+            }
+        }
+        let encoded = context.map(sides, |side| side.encode(context))?;
+        let [left, right] = <[Encoded; 2]>::try_from(encoded).unwrap_or_else(|_| unreachable!("there are two sides"));
+        Ok(Self { cells: count_sparsely(&left, &right, weights), classes: [left.classes, right.classes] })
+    }
+
+    fn from_dense(counts: &[u32], spans: [Span; 2]) -> Self {
+        let width = spans[1].len as usize;
+        let used = counts.iter().enumerate().filter(|&(_, &count)| count > 0);
+        let mut cells: Vec<_> =
+            used.map(|(at, &count)| ([(at / width) as u32, (at % width) as u32], count.into())).collect();
+        let classes = [0, 1].map(|side| {
+            let mut ranks = vec![u32::MAX; spans[side].len as usize];
+            cells.iter().for_each(|(places, _)| ranks[places[side] as usize] = 0);
+            let mut classes = Vec::new();
+            for (place, rank) in ranks.iter_mut().enumerate().filter(|(_, rank)| **rank == 0) {
+                *rank = classes.len() as u32;
+                classes.push(spans[side].lowest + place as i64);
+            }
+            cells.iter_mut().for_each(|(places, _)| places[side] = ranks[places[side] as usize]);
+            classes
+        });
+        Self { classes, cells }
+    }
+
+    /// The size of each class of one side.
+    pub fn sizes(&self, side: usize) -> Vec<f64> {
+        let mut sizes = vec![0.0; self.classes[side].len()];
+        self.cells.iter().for_each(|(places, count)| sizes[places[side] as usize] += count);
+        sizes
+    }
+}
+
+/// `None` if a label lies outside its span.
+fn count_densely(context: &Context, sides: [Labels; 2], spans: [Span; 2]) -> Result<Option<Vec<u32>>> {
+    const RUN: usize = 256;
+    let cells = (spans[0].len * spans[1].len) as usize;
+    let tables = context.map(blocks(sides[0].count(), (4 * LABELS_PER_TASK).max(4 * cells)), |rows| {
+        let (mut counts, mut buffers, mut places) = (vec![0u32; cells], [Vec::new(), Vec::new()], [0u32; RUN]);
+        Ok(vectorized!(|_| {
+            for start in rows.clone().step_by(RUN) {
+                let ([left, right], run) = (&mut buffers, start..rows.end.min(start + RUN));
+                let pairs = sides[0].read(run.clone(), left).iter().zip(sides[1].read(run.clone(), right));
+                let mut outside = false;
+                for (place, (left, right)) in places.iter_mut().zip(pairs) {
+                    let (row, column) = (left.wrapping_sub(spans[0].lowest), right.wrapping_sub(spans[1].lowest));
+                    outside |= (row as u64 >= spans[0].len) | (column as u64 >= spans[1].len);
+                    *place = (row as u32).wrapping_mul(spans[1].len as u32).wrapping_add(column as u32);
+                }
+                if outside {
+                    return None;
+                }
+                places[..run.len()].iter().for_each(|&place| counts[place as usize] += 1);
+            }
+            Some(counts)
+        }))
+    })?;
+    let add = |mut sum: Vec<u32>, table: Vec<u32>| {
+        sum.iter_mut().zip(table).for_each(|(sum, count)| *sum += count);
+        sum
+    };
+    Ok(tables.into_iter().collect::<Option<Vec<_>>>().map(|tables| tables.into_iter().reduce(add).unwrap_or_default()))
+}
+
+/// One row of the table at a time.
+fn count_sparsely(left: &Encoded, right: &Encoded, weights: Weights) -> Vec<([u32; 2], f64)> {
+    let groups = Groups::new(&left.codes, left.classes.len());
+    let (mut cells, mut used, mut counts) = (Vec::new(), Vec::new(), vec![None; right.classes.len()]);
+    for class in 0..groups.count() {
+        for &row in groups.members(class) {
+            let column = right.codes[row as usize];
+            *counts[column as usize].get_or_insert_with(|| {
+                used.push(column);
+                0.0
+            }) += weights.of(row as usize);
+        }
+        used.sort_unstable();
+        cells.extend(
+            used.drain(..).map(|column| ([class as u32, column], counts[column as usize].take().unwrap_or(0.0))),
+        );
+    }
+    cells
+}

@@ -1,0 +1,7 @@
+//! Judging a clustering: against the data, or against other labels.
+
+pub mod agreement;
+pub mod contingency;
+pub mod dispersion;
+pub mod labels;
+pub mod silhouette;
