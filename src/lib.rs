@@ -2,12 +2,13 @@
 
 pub mod error;
 pub mod float;
+
+pub mod simd;
+
 pub mod matrix;
 pub mod random;
 
 pub mod parallel;
-
-pub mod simd;
 
 pub mod distance;
 

@@ -38,6 +38,23 @@ impl<'a, T> Matrix<'a, T> {
         &self.values[row * self.stride..][..self.columns]
     }
 
+    /// Starts loading a row. Of a long one only the start, since the processor follows on from there.
+    #[inline(always)]
+    pub fn prefetch(&self, row: usize) {
+        crate::simd::prefetch(&self.tail(row)[..self.columns.min(512 / size_of::<T>())]);
+    }
+
+    /// Starts loading rows that are listed in order.
+    #[inline(always)]
+    pub fn prefetch_all(&self, ids: &[u32]) {
+        let (Some(&first), Some(&last)) = (ids.first(), ids.last()) else { return };
+        let span = (last.wrapping_sub(first) as usize + 1) * self.stride;
+        match self.tail(first as usize).get(..span) {
+            Some(values) if size_of_val(values) <= 64 * ids.len() => crate::simd::prefetch(values),
+            _ => ids.iter().for_each(|&id| self.prefetch(id as usize)),
+        }
+    }
+
     /// All values from the start of `row` on, so that a vector load can run past the row's end.
     #[inline(always)]
     pub fn tail(&self, row: usize) -> &'a [T] {

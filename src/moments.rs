@@ -277,11 +277,16 @@ impl Moments {
         let ranges = blocks(clusters, clusters.div_ceil((columns / 32).clamp(1, 16)));
         let tasks: Vec<_> =
             segments.iter().flat_map(|&segment| ranges.clone().map(move |range| (segment, range))).collect();
-        let anchors = Matrix::new(&self.anchors, columns);
+        let (anchors, ahead) = (Matrix::new(&self.anchors, columns), (256 / columns).clamp(2, 24));
         let parts = context.sized(32 * total * (columns + 16)).map(tasks, |(segment, range)| {
             let mut sums = Sums::zero(range.len(), columns);
             vectorized!(|simd| for block in segment {
-                for &Move { row, from, to } in block {
+                for (place, &Move { row, from, to }) in block.iter().enumerate() {
+                    let wanted =
+                        |ahead: &&Move| range.contains(&(ahead.from as usize)) | range.contains(&(ahead.to as usize));
+                    if let Some(ahead) = block.get(place + ahead).filter(wanted) {
+                        rows.prefetch(ahead.row as usize);
+                    }
                     let (values, weight) = (rows.row(row as usize), weights.of(row as usize));
                     let (from, to) = (from as usize, to as usize);
                     if weight > 0.0 && range.contains(&from) {

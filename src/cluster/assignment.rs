@@ -4,6 +4,8 @@
 //! own centre's drift plus the largest other drift, and a row is searched again only once the lead is used up
 //! (Hamerly 2010, with the two bounds folded into one).
 
+use fearless_simd::{f32x16, prelude::*};
+
 use crate::distance::kernel::squared_distance;
 use crate::distance::nearest::{Scratch, Searcher, Targets};
 use crate::error::Result;
@@ -11,7 +13,7 @@ use crate::float::Float;
 use crate::matrix::{Matrix, Table, Weights, ids};
 use crate::moments::{Moments, Move, UNASSIGNED};
 use crate::parallel::{Context, rows_per_task};
-use crate::simd::{LANES, Lanes, set_bits};
+use crate::simd::{LANES, list_rows, set_bits};
 use crate::vectorized;
 
 pub struct Assignment<'a, T: Float> {
@@ -72,18 +74,21 @@ impl<'a, T: Float> Assignment<'a, T> {
                     None => *stale = ids(first..first + labels.len()),
                 }
                 let mut moves = Vec::with_capacity(if erosion.is_some() { stale.len() / 8 } else { stale.len() });
+                let mut batch = [Move { row: 0, from: 0, to: 0 }; LANES];
                 searcher.find(context, centres, stale, scratch, &mut |ids, found, lanes| {
-                    let mut moved = 0;
-                    let mut before = Lanes::default();
-                    for lane in set_bits(lanes) {
-                        let place = ids[lane] as usize - first;
-                        before[lane] = std::mem::replace(&mut labels[place], found.labels[lane] as u32);
-                        leads[place] = found.lead[lane];
-                        moved |= u64::from(before[lane] != found.labels[lane] as u32) << lane;
+                    let (labels, leads, mut count) = (&mut *labels, &mut *leads, 0);
+                    let mut record = |lane: usize, row: u32| {
+                        let (place, to) = (row as usize - first, found.labels[lane] as u32);
+                        let from = std::mem::replace(&mut labels[place], to);
+                        (leads[place], batch[count % LANES]) = (found.lead[lane], Move { row, from, to });
+                        count += usize::from(from != to);
+                    };
+                    if lanes == u64::MAX {
+                        (0..LANES).zip(ids).for_each(|(lane, &row)| record(lane, row));
+                    } else {
+                        set_bits(lanes).for_each(|lane| record(lane, ids[lane]));
                     }
-                    for lane in set_bits(moved) {
-                        moves.push(Move { row: ids[lane], from: before[lane], to: found.labels[lane] as u32 });
-                    }
+                    moves.extend_from_slice(&batch[..count]);
                 })?;
                 Ok((moves, stale.len()))
             })?;
@@ -113,22 +118,24 @@ fn erosion(old: Matrix<f64>, new: Matrix<f64>, scale: f64) -> Vec<f32> {
 
 /// Shrinks the leads, and lists in `stale` the rows that have none left.
 fn erode(erosion: &[f32], labels: &[u32], leads: &mut [f32], first: usize, stale: &mut Vec<u32>) {
-    stale.clear();
-    stale.reserve(labels.len());
-    vectorized!(|simd| {
-        for (panel, (labels, leads)) in labels.chunks(LANES).zip(leads.chunks_mut(LANES)).enumerate() {
-            let mut left = Lanes::splat(1.0);
-            for (left, &label) in left.iter_mut().zip(labels) {
-                *left = erosion[label as usize];
-            }
-            for (left, lead) in left.iter_mut().zip(leads) {
-                // The factor makes up for rounding, so that a lead never grows by it.
-                *lead = (*lead - *left) * (1.0 - 2.0 * f32::EPSILON);
-                *left = *lead;
-            }
-            for lane in set_bits(!Lanes::splat(0.0).below(simd, &left)) {
-                stale.push((first + panel * LANES + lane) as u32);
-            }
+    const RUN: usize = 16 * LANES;
+    let (mut losses, mut count) = ([0.0; RUN], 0);
+    stale.resize(labels.len() + LANES, 0);
+    vectorized!(|simd| for (run, (labels, leads)) in labels.chunks(RUN).zip(leads.chunks_mut(RUN)).enumerate() {
+        losses.iter_mut().zip(labels).for_each(|(loss, &label)| *loss = erosion[label as usize]);
+        // The factor makes up for rounding, so that a lead never grows by it.
+        leads.iter_mut().zip(&losses).for_each(|(lead, loss)| *lead = (*lead - loss) * (1.0 - 2.0 * f32::EPSILON));
+        let (sixteens, rest) = leads.as_chunks::<16>();
+        let mut row = (first + run * RUN) as u32;
+        for leads in sixteens {
+            let used_up = !f32x16::load_array_ref(simd, leads).simd_gt(0.0);
+            count += list_rows(simd, used_up, row, &mut stale[count..]);
+            row += 16;
         }
-    })
+        for (row, lead) in (row..).zip(rest) {
+            stale[count] = row;
+            count += usize::from(*lead <= 0.0);
+        }
+    });
+    stale.truncate(count);
 }

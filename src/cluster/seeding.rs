@@ -165,25 +165,25 @@ impl<T: Float> Seeder<'_, T> {
             exposed[count] = (first + place) as u32;
             count += usize::from(cost > safe_costs[owner as usize]);
         }
-        let exposed = &exposed[..count];
+        exposed.truncate(count);
         wins.iter_mut().for_each(Vec::clear);
         let cost = |row: u32| costs[row as usize - first];
-        let screened = self.screen.zip(targets).is_some_and(|(searcher, targets)| {
+        if let Some((searcher, targets)) = self.screen.zip(targets) {
             let per_square = if searcher.points.measure.metric.is_angular() { 0.5 } else { 1.0 };
             searcher.screen(
                 targets,
                 exposed,
-                &|row| cost(row).to_f64() / per_square,
+                |row| cost(row).to_f64() / per_square,
                 scratch,
-                &mut |row, trial, square| {
+                |row, trial, square| {
                     let new = T::from_f64(per_square * square);
                     if new < cost(row) {
                         wins[trial].push((row, new));
                     }
                 },
-            )
-        });
-        for rows in exposed.chunks(LANES).filter(|_| !screened) {
+            );
+        }
+        for rows in exposed.chunks(LANES) {
             let mut current = Lanes::default();
             current.iter_mut().zip(rows).for_each(|(current, &row)| *current = cost(row));
             self.source.pack(rows, &mut sweeper.panel);

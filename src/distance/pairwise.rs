@@ -8,7 +8,7 @@ use crate::error::{Result, ensure};
 use crate::float::Float;
 use crate::matrix::{Matrix, ids};
 use crate::parallel::{Context, blocks, rows_per_task};
-use crate::simd::{LANES, Lanes};
+use crate::simd::{LANES, Lanes, prefetch};
 use crate::vectorized;
 
 /// With fewer columns than this in the result, the other side fills the lanes better.
@@ -81,11 +81,7 @@ fn with_targets_in_lanes<T: Float, Out: Float>(
 ) -> Result<()> {
     let width = y.rows();
     let targets = ids(0..width);
-    let panels = context.map(targets.chunks(LANES), |ids| {
-        let mut panel = Panel::default();
-        panel.pack(y.stored(), ids);
-        Ok(panel)
-    })?;
+    let panels = context.map(targets.chunks(LANES), |ids| Ok(Panel::of(y.stored(), ids)))?;
     let cached = TASK_BYTES / (x.measure.depth * size_of::<T>());
     let size = cached.min(x.rows() / 16).clamp(TILE_ROWS, 128) / TILE_ROWS * TILE_ROWS;
     // Last rows first: in a triangle they are the longest.
@@ -99,6 +95,7 @@ fn with_targets_in_lanes<T: Float, Out: Float>(
                 context.check()?;
             }
             for (ids, out) in ids.chunks(TILE_ROWS).zip(out.chunks_mut(TILE_ROWS * width)) {
+                out.chunks(width).for_each(|row| prefetch(&row[index * LANES..][..panel.ids.len()]));
                 x.measure.tile(Rows::listed(x.stored(), ids), panel, tile);
                 copy_tile(&tile[..ids.len()], panel.ids.len(), &mut out[index * LANES..], width);
             }

@@ -18,6 +18,12 @@ pub struct Panel<E: Copy + Default> {
 }
 
 impl<T: Float> Panel<T> {
+    pub fn of(matrix: Matrix<T>, ids: &[u32]) -> Self {
+        let mut panel = Self::default();
+        panel.pack(matrix, ids);
+        panel
+    }
+
     pub fn pack(&mut self, matrix: Matrix<T>, ids: &[u32]) {
         vectorized!(|simd| self.pack_floats(simd, matrix, ids))
     }

@@ -49,9 +49,40 @@ term!(
     /// Squares rounded as a plain scalar loop rounds them, on every instruction set. This settles close calls.
     PlainSquares, run: usize::MAX, |sum, a, b| sum + (a - b) * (a - b), merge: std::ops::Add::add
 );
-term!(Absolutes, run: if T::IS_SINGLE { 256 } else { usize::MAX }, |sum, a, b| sum + (a - b).abs(), merge: std::ops::Add::add);
 term!(Largest, run: usize::MAX, |sum, a, b| sum.max((a - b).abs()), merge: SimdBase::max);
 term!(Unequal, run: usize::MAX, |sum, a, b| a.simd_eq(b).select(sum, sum + T::from(1u8)), merge: std::ops::Add::add);
+
+/// Holds a 1 that the compiler cannot see, so that the sum is a multiply-add and leaves the adders to the difference.
+#[derive(Clone, Copy)]
+pub struct Absolutes<T>(T);
+
+impl<T: Float> Default for Absolutes<T> {
+    fn default() -> Self {
+        Self(std::hint::black_box(T::from(1u8)))
+    }
+}
+
+impl<S: Simd, T: Float> Term<S> for Absolutes<T> {
+    type Element = T;
+    type Vector = Vector<T, S>;
+    type Sum = Vector<T, S>;
+    const RUN: usize = if T::IS_SINGLE { 256 } else { usize::MAX };
+
+    #[inline(always)]
+    fn zero(self, simd: S) -> Self::Sum {
+        splat::<S, T>(simd, 0.0)
+    }
+
+    #[inline(always)]
+    fn add(self, sum: Self::Sum, a: Self::Vector, b: Self::Vector) -> Self::Sum {
+        (a - b).abs().mul_add(self.0, sum)
+    }
+
+    #[inline(always)]
+    fn merge(self, sum: Self::Sum, other: Self::Sum) -> Self::Sum {
+        sum + other
+    }
+}
 
 /// Counts the columns where exactly one row is not zero, and those where any is.
 #[derive(Clone, Copy, Default)]

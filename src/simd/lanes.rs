@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use fearless_simd::prelude::*;
+use fearless_simd::{mask32x16, prelude::*, u32x16};
 
 use super::Vector;
 use crate::float::Float;
@@ -77,6 +77,19 @@ impl<T: Float> Lanes<T> {
         mask
     }
 
+    /// The least and the greatest of the first `count` lanes.
+    #[inline(always)]
+    pub fn range<S: Simd>(&self, simd: S, count: usize) -> (T, T) {
+        let first = Vector::<T, S>::splat(simd, self[0]);
+        let (mut low, mut high) = (first, first);
+        for lane in Self::vectors(simd) {
+            let used = <Vector<T, S> as SimdBase<S>>::Mask::from_bitmask(simd, first_lanes(count) >> lane);
+            let values = used.select(self.at(simd, lane), first);
+            (low, high) = (low.min(values), high.max(values));
+        }
+        (low.reduce_min(), high.reduce_max())
+    }
+
     #[inline(always)]
     pub fn sum<S: Simd>(&self, simd: S) -> T {
         let mut sum = self.at(simd, 0);
@@ -104,4 +117,12 @@ pub fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
             lane
         },
     )
+}
+
+/// Writes `first` plus each set lane to the start of `out`, which has room for 16, and returns how many there are.
+#[inline(always)]
+pub fn list_rows<S: Simd>(simd: S, lanes: mask32x16<S>, first: u32, out: &mut [u32]) -> usize {
+    let rows = u32x16::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]) + first;
+    rows.compress(lanes).store_slice(&mut out[..16]);
+    lanes.to_bitmask().count_ones() as usize
 }

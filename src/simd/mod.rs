@@ -10,7 +10,7 @@ pub mod math;
 use std::sync::LazyLock;
 
 use fearless_simd::{Level, SimdFloatElement};
-pub use lanes::{LANES, Lanes, first_lanes, set_bits};
+pub use lanes::{LANES, Lanes, first_lanes, list_rows, set_bits};
 
 use crate::error::{Result, ensure};
 
@@ -77,4 +77,22 @@ macro_rules! vectorized {
     (|$simd:pat_param| $body:expr) => {
         fearless_simd::dispatch!($crate::simd::level(), $simd => $body)
     };
+}
+
+/// Starts loading `values` into the cache, for reads that the processor cannot foresee.
+#[inline(always)]
+pub fn prefetch<E>(values: &[E]) {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        let (start, skew) = (values.as_ptr().cast::<i8>(), values.as_ptr().addr() % 64);
+        for line in 0..(skew + size_of_val(values)).div_ceil(64) {
+            #[allow(unsafe_code)]
+            // SAFETY: a prefetch reads nothing and cannot fault, and every x86-64 processor has it.
+            unsafe {
+                _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add(64 * line).wrapping_sub(skew));
+            }
+        }
+    }
+    let _ = values;
 }

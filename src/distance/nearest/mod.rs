@@ -1,15 +1,19 @@
 //! Each row's nearest target, exactly as plain float64 arithmetic would find it.
 //!
-//! Three tiers look at a row in turn: bytes ([`sketch`]), float32 ([`narrow`]) and float64 ([`exact`]). The first two
+//! Three tiers look at a row in turn: bytes ([`bytes`]), float32 ([`narrow`]) and float64 ([`exact`]). The first two
 //! decide a row only when their error bounds leave one candidate, and pass the others on.
 
+mod bytes;
 mod exact;
 mod frame;
 mod narrow;
 mod ranking;
+pub mod shortlist;
 mod sketch;
 
+use self::bytes::ByteTier;
 use self::frame::Frame;
+use self::narrow::Narrowed;
 use self::sketch::{Sketch, TargetSketch};
 use super::kernel::squared_distance;
 use super::metric::Metric;
@@ -30,6 +34,8 @@ pub struct Targets {
     depth: usize,
     /// Empty where the float32 tier does not apply.
     narrow: Vec<f32>,
+    /// `narrow` packed, where a shortlist pays.
+    panels: Vec<Panel<f32>>,
     sketch: Option<TargetSketch>,
 }
 
@@ -57,9 +63,8 @@ pub struct Found {
 /// One thread's buffers.
 #[derive(Default)]
 pub struct Scratch<T: Float> {
-    panel: Panel<T>,
-    narrow: Vec<Lanes<f32>>,
-    sketch: sketch::Scratch,
+    bytes: bytes::Scratch,
+    narrow: narrow::Scratch<T>,
     exact: exact::Scratch,
     found: Found,
     pending: [Vec<u32>; 2],
@@ -69,14 +74,17 @@ pub struct Searcher<'a, T: Float> {
     pub points: &'a Points<'a, T>,
     frame: Frame<T>,
     sketch: Option<Sketch>,
+    narrowed: Option<Narrowed>,
 }
 
 impl<'a, T: Float> Searcher<'a, T> {
     /// Prepares for about `searches` searches among about `targets` targets.
     pub fn new(context: &Context, points: &'a Points<'a, T>, targets: usize, searches: usize) -> Result<Self> {
-        let mut searcher = Self { points, frame: Frame::new(points), sketch: None };
+        let mut searcher = Self { points, frame: Frame::new(points), sketch: None, narrowed: None };
         if searcher.filtered() && sketch::pays::<T>(points.coordinates(), targets, searches) {
             searcher.sketch = Some(Sketch::new(context, &searcher.frame, points.coordinates())?);
+        } else if searcher.filtered() && Narrowed::pays(points.coordinates(), searches) {
+            searcher.narrowed = Some(Narrowed::new(context, &searcher.frame, points.coordinates())?);
         }
         Ok(searcher)
     }
@@ -107,12 +115,15 @@ impl<'a, T: Float> Searcher<'a, T> {
         let (depth, stored) = metric.coordinates(table.columns());
         let mut values = vec![0.0; table.rows() * stored];
         embed(metric, table, 0.., &mut values);
-        let mut targets = Targets { values, stored, depth, narrow: Vec::new(), sketch: None };
+        let mut targets = Targets { values, stored, depth, narrow: Vec::new(), panels: Vec::new(), sketch: None };
         let any_blank = metric.is_angular() && targets.values.chunks(stored).any(|target| target[depth] != 0.0);
         if self.filtered() && !any_blank {
             targets.narrow = self.frame.narrow_all(targets.coordinates());
+            let narrow = Matrix::new(&targets.narrow, depth);
             if self.sketch.is_some() {
-                targets.sketch = TargetSketch::new(Matrix::new(&targets.narrow, depth));
+                targets.sketch = TargetSketch::new(narrow);
+            } else if shortlist::pays(depth, narrow.rows()) {
+                targets.panels = shortlist::pack(narrow);
             }
         }
         targets
@@ -127,23 +138,33 @@ impl<'a, T: Float> Searcher<'a, T> {
         scratch: &mut Scratch<T>,
         emit: &mut dyn FnMut(&[u32], &Found, u64),
     ) -> Result<()> {
-        let Scratch { panel, narrow, sketch, exact, found, pending: [after_bytes, after_floats] } = scratch;
-        let mut tier = |ids: &[u32], left: &mut Vec<u32>, decide: &mut dyn FnMut(&[u32], &mut Found) -> u64| {
+        let Scratch { bytes, narrow, exact, found, pending: [after_bytes, after_floats] } = scratch;
+        // `decide` gets a panel's rows, and the next panel's so that it can ask for them early.
+        let mut tier = |ids: &[u32], left: &mut Vec<u32>, decide: &mut dyn FnMut([&[u32]; 2], &mut Found) -> u64| {
             left.clear();
-            for ids in ids.chunks(LANES) {
+            for (ids, next) in ids.chunks(LANES).zip(ids.chunks(LANES).skip(1).chain([&[][..]])) {
                 let all = first_lanes(ids.len());
-                let decided = decide(ids, found) & all;
+                let decided = decide([ids, next], found) & all;
                 emit(ids, found, decided);
                 left.extend(set_bits(all & !decided).map(|lane| ids[lane]));
             }
         };
         let mut ids = ids;
-        if let (Some(rows), Some(target_sketch)) = (&self.sketch, &targets.sketch) {
-            tier(ids, after_bytes, &mut |ids, found| rows.decide(self, targets, target_sketch, ids, sketch, found));
+        if let Some(byte_tier) = self.byte_tier(targets) {
+            tier(ids, after_bytes, &mut |[ids, next], found| {
+                byte_tier.row_bytes.prefetch(next);
+                byte_tier.decide(ids, bytes, found)
+            });
             ids = after_bytes;
         }
         if !targets.narrow.is_empty() {
-            tier(ids, after_floats, &mut |ids, found| narrow::decide(self, targets, ids, panel, narrow, found));
+            tier(ids, after_floats, &mut |[ids, next], found| {
+                match &self.narrowed {
+                    Some(copy) => copy.rows().prefetch_all(next),
+                    None => self.points.coordinates().prefetch_all(next),
+                }
+                narrow::decide(self, targets, ids, narrow, found)
+            });
             ids = after_floats;
         }
         for ids in ids.chunks(LANES) {
@@ -153,49 +174,39 @@ impl<'a, T: Float> Searcher<'a, T> {
         Ok(())
     }
 
-    /// Calls `near` with a row, a target and their squared distance, for at least every pair that is closer than the
-    /// row's squared `reach`. Returns false, having done nothing, if there are no bytes to screen with.
-    pub fn screen(
-        &self,
-        targets: &Targets,
-        ids: &[u32],
-        reach: &dyn Fn(u32) -> f64,
-        scratch: &mut Scratch<T>,
-        near: &mut dyn FnMut(u32, usize, f64),
-    ) -> bool {
-        let (Some(rows), Some(target_sketch)) = (&self.sketch, &targets.sketch) else { return false };
-        for ids in ids.chunks(LANES) {
-            let mut limits = Lanes::default();
-            for (limit, &id) in limits.iter_mut().zip(ids) {
-                *limit = (reach(id).sqrt() * self.scale()) as f32;
-            }
-            rows.screen(target_sketch, ids, &limits, &mut scratch.sketch);
-            self.measure_candidates(targets, ids, &scratch.sketch, |lane, target, square| {
-                near(ids[lane], target, square)
-            });
-        }
-        true
+    fn byte_tier<'b>(&'b self, targets: &'b Targets) -> Option<ByteTier<'b, T>> {
+        Some(ByteTier {
+            searcher: self,
+            targets,
+            row_bytes: self.sketch.as_ref()?,
+            target_bytes: targets.sketch.as_ref()?,
+        })
     }
 
     pub fn can_screen(&self) -> bool {
         self.sketch.is_some()
     }
 
-    fn measure_candidates(
+    /// Calls `near` with a row, a target and their squared distance to float32 precision, for at least every pair
+    /// within the row's squared `reach`. Rows that bytes cannot screen stay in `ids`, and the others are removed.
+    pub fn screen(
         &self,
         targets: &Targets,
-        ids: &[u32],
-        scratch: &sketch::Scratch,
-        mut take: impl FnMut(usize, usize, f64),
+        ids: &mut Vec<u32>,
+        reach: impl Fn(u32) -> f64,
+        scratch: &mut Scratch<T>,
+        mut near: impl FnMut(u32, usize, f64),
     ) {
-        let (rows, targets) = (self.points.coordinates(), targets.coordinates());
-        vectorized!(|simd| {
-            for &(target, lanes) in scratch.candidates() {
-                for lane in set_bits(lanes) {
-                    take(lane, target, squared_distance(simd, rows.row(ids[lane] as usize), targets.row(target)));
-                }
-            }
-        })
+        let Some(tier) = self.byte_tier(targets) else { return };
+        let (left, unscale) = (&mut scratch.pending[0], self.scale().powi(-2));
+        left.clear();
+        for ids in ids.chunks(LANES) {
+            let mut limits = Lanes::default();
+            limits.iter_mut().zip(ids).for_each(|(limit, &id)| *limit = (reach(id).sqrt() * self.scale()) as f32);
+            let take = |lane: usize, target, square| near(ids[lane], target, f64::from(square) * unscale);
+            left.extend(set_bits(tier.screen(ids, &limits, &mut scratch.bytes, take)).map(|lane| ids[lane]));
+        }
+        std::mem::swap(ids, left);
     }
 
     /// Writes the squared distance between the coordinates of each row from `first` on and its labelled target.

@@ -1,74 +1,134 @@
 //! The float32 tier: direct differences in the frame, for input of either width.
-//!
-//! With u = 2⁻²⁴, narrowing moves a row x by at most u|x|, and a target at distance d by at most u(|x| + d). Summing n
-//! squares and taking the root adds (n/2 + 2)u·d. So the error is below (n/2 + 3)u·d + 2u|x|.
 
-use fearless_simd::Simd;
-
+use super::frame::Frame;
 use super::ranking::Ranking;
+use super::shortlist::Shortlist;
 use super::{Found, Searcher, Targets};
 use crate::distance::kernel::{Rows, sweep};
 use crate::distance::panel::Panel;
 use crate::distance::terms::RoughSquares;
+use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::Matrix;
+use crate::parallel::{Context, rows_per_task};
 use crate::simd::{LANES, Lanes};
 use crate::vectorized;
 
-const ROUNDING: f32 = f32::ROUNDING as f32;
+/// How far a distance between narrowed rows can be from the true one.
+///
+/// With u = 2⁻²⁴, narrowing moves a row x by at most u|x|, and a target at distance d by at most u(|x| + d). A chain of
+/// n additions and the root add (n/2 + 2)u·d. So the error is below (n/2 + 3)u·d + 2u|x|. A few roundings more pay for
+/// working out the bound itself.
+#[derive(Clone, Copy)]
+pub struct Tolerance {
+    relative: f32,
+    slop: f32,
+}
+
+impl Tolerance {
+    const ROUNDING: f32 = f32::ROUNDING as f32;
+
+    pub fn new<T>(frame: &Frame<T>, additions: usize) -> Self {
+        Self { relative: (additions as f32 * 0.51 + 8.0) * Self::ROUNDING, slop: frame.slop }
+    }
+
+    /// The least and greatest true distance, given the computed square and the row's squared length.
+    #[inline(always)]
+    pub fn bounds(self, square: f32, row_square: f32) -> (f32, f32) {
+        let (distance, absolute) = (square.sqrt(), 3.0 * Self::ROUNDING * row_square.sqrt() + self.slop);
+        (distance * (1.0 - self.relative) - absolute, distance * (1.0 + self.relative) + absolute)
+    }
+}
+
+/// Float64 rows narrowed once, so that repeated searches read half as much.
+pub struct Narrowed {
+    values: Vec<f32>,
+    /// Where the first cache line begins.
+    start: usize,
+    len: usize,
+    columns: usize,
+}
+
+impl Narrowed {
+    pub fn pays<T: Float>(rows: Matrix<T>, searches: usize) -> bool {
+        !T::IS_SINGLE && searches >= 8 && rows.rows() >= 4096
+    }
+
+    pub fn new<T: Float>(context: &Context, frame: &Frame<T>, rows: Matrix<T>) -> Result<Self> {
+        let (columns, len) = (rows.columns(), rows.rows() * rows.columns());
+        let (mut values, size) = (vec![0f32; len + 16], rows_per_task(16 * columns));
+        let start = values.as_ptr().align_offset(64).min(16);
+        context.map(values[start..][..len].chunks_mut(size * columns).enumerate(), |(block, values)| {
+            vectorized!(|_| for (place, out) in values.chunks_exact_mut(columns).enumerate() {
+                frame.narrow_row(rows.row(block * size + place), out);
+            });
+            Ok(())
+        })?;
+        Ok(Self { values, start, len, columns })
+    }
+
+    pub fn rows(&self) -> Matrix<'_, f32> {
+        Matrix::new(&self.values[self.start..][..self.len], self.columns)
+    }
+}
+
+#[derive(Default)]
+pub struct Scratch<T: Float> {
+    given: Panel<T>,
+    narrow: Panel<f32>,
+    shortlist: Shortlist,
+}
 
 /// Returns the lanes whose nearest target is certain.
 pub fn decide<T: Float>(
     searcher: &Searcher<T>,
     targets: &Targets,
     ids: &[u32],
-    panel: &mut Panel<T>,
-    columns: &mut Vec<Lanes<f32>>,
+    scratch: &mut Scratch<T>,
     found: &mut Found,
 ) -> u64 {
-    let frame = &searcher.frame;
-    panel.pack(searcher.points.coordinates(), ids);
-    columns.resize(targets.depth, Lanes::default());
-    let mut squares = Lanes::splat(0f32);
-    vectorized!(|_| {
-        let (mut sums, scale) = (Lanes::splat(0f32), frame.scale);
-        for ((narrow, column), &origin) in columns.iter_mut().zip(&panel.columns).zip(&frame.origin) {
-            let column = *column;
+    let (frame, Scratch { given, narrow, shortlist }) = (&searcher.frame, scratch);
+    if let Some(copy) = &searcher.narrowed {
+        narrow.pack(copy.rows(), ids);
+    } else {
+        given.pack(searcher.points.coordinates(), ids);
+        narrow.set_ids(ids);
+        narrow.columns.resize(targets.depth, Lanes::default());
+        vectorized!(|_| for ((narrow, column), &origin) in
+            narrow.columns.iter_mut().zip(&given.columns).zip(&frame.origin)
+        {
+            let (column, scale) = (*column, frame.scale);
             for lane in 0..LANES {
                 narrow[lane] = ((column[lane] - origin) * scale).cast();
-                sums[lane] += narrow[lane] * narrow[lane];
+            }
+        });
+    }
+    let (all, tolerance) = (Matrix::new(&targets.narrow, targets.depth), Tolerance::new(frame, targets.depth));
+    if targets.panels.is_empty() {
+        return rank(Rows::all(all), f32::MAX, narrow, tolerance, found);
+    }
+    let beyond = shortlist.draw_up(&targets.panels, narrow);
+    let decided = rank(Rows::listed(all, &shortlist.targets), beyond, narrow, tolerance, found);
+    found.labels.iter_mut().for_each(|label| *label = shortlist.targets[*label as usize] as i32);
+    decided
+}
+
+/// All targets but these are at a squared distance of more than `beyond`.
+fn rank(targets: Rows<f32>, beyond: f32, rows: &Panel<f32>, tolerance: Tolerance, found: &mut Found) -> u64 {
+    vectorized!(|simd| {
+        let (mut ranking, mut lead) = (Ranking::new(), Lanes::default());
+        let mut squares = Lanes::splat(0f32);
+        for column in &rows.columns {
+            for lane in 0..LANES {
+                squares[lane] += column[lane] * column[lane];
             }
         }
-        squares = sums;
-    });
-    rank(Matrix::new(&targets.narrow, targets.depth), columns, ids.len(), &squares, frame.slop, found)
-}
-
-fn rank(
-    targets: Matrix<f32>,
-    columns: &[Lanes<f32>],
-    lanes: usize,
-    squares: &Lanes<f32>,
-    slop: f32,
-    found: &mut Found,
-) -> u64 {
-    vectorized!(|simd| {
-        let mut ranking = Ranking::new();
-        sweep(simd, RoughSquares::default(), Rows::all(targets), columns, lanes, &mut ranking);
-        bound(simd, &ranking, columns.len(), squares, slop, found)
+        sweep(simd, RoughSquares::default(), targets, &rows.columns, rows.ids.len(), &mut ranking);
+        for lane in 0..LANES {
+            let second = tolerance.bounds(ranking.second[lane].lesser(beyond), squares[lane]).0;
+            lead[lane] = second - tolerance.bounds(ranking.best[lane], squares[lane]).1;
+        }
+        (found.labels, found.lead) = (ranking.labels, lead);
+        Lanes::splat(0.0).below(simd, &lead)
     })
-}
-
-#[inline(always)]
-fn bound<S: Simd>(simd: S, ranking: &Ranking, depth: usize, squares: &Lanes<f32>, slop: f32, found: &mut Found) -> u64 {
-    // A few roundings more than the proof needs pay for this arithmetic itself.
-    let relative = (depth as f32 * 0.51 + 8.0) * ROUNDING;
-    let mut lead = Lanes::default();
-    for lane in 0..LANES {
-        let absolute = 3.0 * ROUNDING * squares[lane].sqrt() + slop;
-        let (best, second) = (ranking.best[lane].sqrt(), ranking.second[lane].sqrt());
-        lead[lane] = second * (1.0 - relative) - best * (1.0 + relative) - 2.0 * absolute;
-    }
-    (found.labels, found.lead) = (ranking.labels, lead);
-    Lanes::splat(0.0).below(simd, &lead)
 }

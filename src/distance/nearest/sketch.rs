@@ -1,13 +1,12 @@
-//! The byte tier: rows rounded to 8 bits, which the kernel compares up to eight times faster.
+//! Rows rounded to 8 bits, which the kernel compares up to four times faster.
 //!
 //! Each row keeps the length e of what rounding took from it. By the triangle inequality, the distance between two
-//! rounded rows is within e + e' of the true one. Pairs that this cannot rule out are measured in float64.
+//! rounded rows is within e + e' of the true one.
 
 use fearless_simd::{f32x16, prelude::*};
 
 use super::frame::Frame;
 use super::ranking::Ranking;
-use super::{Found, Searcher, Targets};
 use crate::distance::kernel::{Ending, Rows, Term, sweep};
 use crate::distance::panel::Panel;
 use crate::error::Result;
@@ -15,7 +14,7 @@ use crate::float::Float;
 use crate::matrix::Matrix;
 use crate::parallel::{Context, rows_per_task};
 use crate::simd::bytes::{dot4, signed_limit};
-use crate::simd::{LANES, Lanes, first_lanes, set_bits};
+use crate::simd::{LANES, Lanes, prefetch, set_bits};
 use crate::vectorized;
 
 /// Covers the float32 roundings in |x|² + |y|² - 2x·y, relative to the result and to |x|².
@@ -26,9 +25,9 @@ const MAX_COLUMNS: usize = 32_768;
 /// Whether the kernel terms saved outweigh rounding the rows and the costlier ending.
 pub fn pays<T: Float>(rows: Matrix<T>, targets: usize, searches: usize) -> bool {
     signed_limit().is_some()
-        && (32..=MAX_COLUMNS).contains(&rows.columns())
+        && (40..=MAX_COLUMNS).contains(&rows.columns())
         && rows.rows() >= 256
-        && targets * rows.columns() >= 2048
+        && targets * rows.columns() >= 4096
         && targets * searches >= 96
 }
 
@@ -158,14 +157,14 @@ impl<S: Simd> Term<S> for Bytes {
 }
 
 /// Turns dot products into |y|² - 2x·y, and both ranks and stores them.
-struct Estimates<'a> {
+struct Expansion<'a> {
     factors: &'a [(f32, f32, i32)],
     steps: Lanes<f32>,
     tile: &'a mut [Lanes<f32>],
     ranking: Ranking,
 }
 
-impl<S: Simd> Ending<S, S::i32s> for Estimates<'_> {
+impl<S: Simd> Ending<S, S::i32s> for Expansion<'_> {
     #[inline(always)]
     fn take(&mut self, place: usize, lane: usize, dot: S::i32s) {
         let (factor, square, bias) = self.factors[place];
@@ -175,8 +174,9 @@ impl<S: Simd> Ending<S, S::i32s> for Estimates<'_> {
     }
 }
 
+/// One panel of rows against all targets.
 #[derive(Default)]
-pub struct Scratch {
+pub struct Estimates {
     panel: Panel<i32>,
     tile: Vec<Lanes<f32>>,
     squares: Lanes<f32>,
@@ -185,14 +185,50 @@ pub struct Scratch {
     candidates: Vec<(usize, u64)>,
 }
 
-impl Scratch {
+impl Estimates {
+    /// Estimates every pair, and ranks each lane's estimates.
+    pub fn fill(&mut self, rows: &Sketch, targets: &TargetSketch, ids: &[u32]) -> Ranking {
+        #[inline(always)]
+        fn pack<S: Simd>(simd: S, panel: &mut Panel<i32>, rows: Matrix<i32>, ids: &[u32]) {
+            panel.pack_as::<S, S::i32s>(simd, rows, ids);
+        }
+        let mut steps = Lanes::default();
+        for (lane, &id) in ids.iter().enumerate() {
+            let Rounded { step, square, error } = rows.rounded[id as usize];
+            (steps[lane], self.squares[lane], self.errors[lane]) = (step, square, error);
+        }
+        vectorized!(|simd| pack(simd, &mut self.panel, rows.words(), ids));
+        self.tile.resize(targets.factors.len(), Lanes::default());
+        let (tile, columns) = (&mut self.tile[..], &self.panel.columns[..]);
+        vectorized!(|simd| {
+            let mut ending = Expansion { factors: &targets.factors, steps, tile, ranking: Ranking::new() };
+            sweep(simd, Bytes, Rows::all(Matrix::new(&targets.words, columns.len())), columns, ids.len(), &mut ending);
+            ending.ranking
+        })
+    }
+
     pub fn candidates(&self) -> &[(usize, u64)] {
         &self.candidates
     }
 
+    pub fn pairs(&self) -> usize {
+        self.candidates.iter().map(|(_, lanes)| lanes.count_ones() as usize).sum()
+    }
+
+    /// At least the squared length of a lane's row in the frame.
+    #[inline(always)]
+    pub fn squared_length(&self, lane: usize) -> f32 {
+        (self.squares[lane].sqrt() + self.errors[lane]).powi(2)
+    }
+
+    /// The lanes whose rows lost less than `reach` to rounding.
+    pub fn sharper_than(&self, reach: &Lanes<f32>) -> u64 {
+        vectorized!(|simd| self.errors.below(simd, reach))
+    }
+
     /// The least and the greatest distance that a lane's estimate allows.
     #[inline(always)]
-    fn bounds(&self, targets: &TargetSketch, lane: usize, estimate: f32) -> (f32, f32) {
+    pub fn bounds(&self, targets: &TargetSketch, lane: usize, estimate: f32) -> (f32, f32) {
         let (square, rounded) = (self.squares[lane], estimate + self.squares[lane]);
         let blur = EXPANSION_ERROR * (square + rounded.abs());
         let (low, high) = ((rounded - blur).greater(0.0).sqrt(), (rounded + blur).sqrt());
@@ -202,9 +238,16 @@ impl Scratch {
         (low - error(low), high + error(high))
     }
 
-    /// Lists the pairs among `lanes` whose true distance may be within `reach`.
+    /// Lists the pairs among `lanes` whose true distance may be within `reach`, but for each lane's `known` target.
+    pub fn list(&mut self, targets: &TargetSketch, reach: &Lanes<f32>, lanes: u64, known: Option<&Lanes<i32>>) {
+        if let Some(known) = known {
+            set_bits(lanes).for_each(|lane| self.tile[known[lane] as usize][lane] = f32::INFINITY);
+        }
+        vectorized!(|simd| self.list_with(simd, targets, reach, lanes))
+    }
+
     #[inline(always)]
-    fn list<S: Simd>(&mut self, simd: S, targets: &TargetSketch, reach: &Lanes<f32>, lanes: u64) {
+    fn list_with<S: Simd>(&mut self, simd: S, targets: &TargetSketch, reach: &Lanes<f32>, lanes: u64) {
         let mut limits = Lanes::default();
         let shrink = (1.0 - targets.error_ratio).max(0.0);
         for lane in 0..LANES {
@@ -244,87 +287,15 @@ impl Sketch {
         Ok(Self { words, rounded })
     }
 
-    /// Fills `scratch` with an estimate for every pair.
-    fn estimate(&self, targets: &TargetSketch, ids: &[u32], scratch: &mut Scratch) -> Ranking {
-        #[inline(always)]
-        fn pack<S: Simd>(simd: S, panel: &mut Panel<i32>, rows: Matrix<i32>, ids: &[u32]) {
-            panel.pack_as::<S, S::i32s>(simd, rows, ids);
+    pub fn prefetch(&self, ids: &[u32]) {
+        let words = self.words();
+        for &id in ids {
+            words.prefetch(id as usize);
+            prefetch(&self.rounded[id as usize..][..1]);
         }
-        let (width, mut steps) = (self.words.len() / self.rounded.len(), Lanes::default());
-        for (lane, &id) in ids.iter().enumerate() {
-            let Rounded { step, square, error } = self.rounded[id as usize];
-            (steps[lane], scratch.squares[lane], scratch.errors[lane]) = (step, square, error);
-        }
-        vectorized!(|simd| pack(simd, &mut scratch.panel, Matrix::new(&self.words, width), ids));
-        scratch.tile.resize(targets.factors.len(), Lanes::default());
-        let (tile, columns) = (&mut scratch.tile[..], &scratch.panel.columns[..]);
-        vectorized!(|simd| {
-            let mut estimates = Estimates { factors: &targets.factors, steps, tile, ranking: Ranking::new() };
-            sweep(simd, Bytes, Rows::all(Matrix::new(&targets.words, width)), columns, ids.len(), &mut estimates);
-            estimates.ranking
-        })
     }
 
-    /// Lists in `scratch` the pairs that may be within each lane's `reach`. Rows out of range are left out.
-    pub fn screen(&self, targets: &TargetSketch, ids: &[u32], reach: &Lanes<f32>, scratch: &mut Scratch) {
-        self.estimate(targets, ids, scratch);
-        vectorized!(|simd| scratch.list(simd, targets, reach, first_lanes(ids.len())));
-    }
-
-    /// Returns the lanes whose nearest target is certain.
-    pub fn decide<T: Float>(
-        &self,
-        searcher: &Searcher<T>,
-        targets: &Targets,
-        sketch: &TargetSketch,
-        ids: &[u32],
-        scratch: &mut Scratch,
-        found: &mut Found,
-    ) -> u64 {
-        let (reach, unsure) = self.rule_out(sketch, ids, scratch, found);
-        // A lone pair costs about as much as this many terms in a tile.
-        let pair_cost = 6 * targets.depth + 800;
-        let pairs: usize = scratch.candidates.iter().map(|(_, lanes)| lanes.count_ones() as usize).sum();
-        if unsure == 0 || pairs * pair_cost > unsure.count_ones() as usize * (targets.count() + 8) * targets.depth {
-            return !unsure;
-        }
-        let (mut best, mut second) = (Lanes::splat(f64::INFINITY), Lanes::splat(f64::INFINITY));
-        searcher.measure_candidates(targets, ids, scratch, |lane, target, square| {
-            found.labels[lane] = if square < best[lane] { target as i32 } else { found.labels[lane] };
-            second[lane] = second[lane].lesser(best[lane].greater(square));
-            best[lane] = best[lane].lesser(square);
-        });
-        let (scale, mut decided) = (searcher.scale(), !unsure);
-        for lane in set_bits(unsure) {
-            let runner_up = (second[lane].sqrt() * scale).min(reach[lane].into());
-            let lead = runner_up * (1.0 - 1e-7) - best[lane].sqrt() * scale - 2.0 * f64::from(searcher.frame.slop);
-            found.lead[lane] = lead as f32;
-            decided |= u64::from(lead > 0.0) << lane;
-        }
-        decided
-    }
-
-    /// Settles the lanes with one candidate. Returns a bound on each nearest distance, and the other lanes.
-    fn rule_out(
-        &self,
-        targets: &TargetSketch,
-        ids: &[u32],
-        scratch: &mut Scratch,
-        found: &mut Found,
-    ) -> (Lanes<f32>, u64) {
-        let ranking = self.estimate(targets, ids, scratch);
-        vectorized!(|simd| {
-            let (mut reach, mut lead) = (Lanes::default(), Lanes::default());
-            for lane in 0..LANES {
-                reach[lane] = scratch.bounds(targets, lane, ranking.best[lane]).1;
-                lead[lane] = scratch.bounds(targets, lane, ranking.second[lane]).0 - reach[lane];
-            }
-            (found.labels, found.lead) = (ranking.labels, lead);
-            let unsure = !Lanes::splat(0.0).below(simd, &lead) & first_lanes(ids.len());
-            if unsure != 0 {
-                scratch.list(simd, targets, &reach, unsure);
-            }
-            (reach, unsure)
-        })
+    fn words(&self) -> Matrix<'_, i32> {
+        Matrix::new(&self.words, self.words.len() / self.rounded.len())
     }
 }
