@@ -2,6 +2,7 @@
 
 pub mod error;
 pub mod float;
+pub mod memory;
 
 pub mod simd;
 
@@ -13,6 +14,7 @@ pub mod parallel;
 pub mod distance;
 
 pub mod moments;
+pub mod neighbors;
 
 pub mod cluster;
 pub mod score;

@@ -61,6 +61,10 @@ impl<'a, T> Matrix<'a, T> {
         &self.values[row * self.stride..]
     }
 
+    pub fn rows_in(self, rows: Range<usize>) -> Self {
+        Self { values: &self.values[rows.start * self.stride..rows.end * self.stride], rows: rows.len(), ..self }
+    }
+
     #[inline(always)]
     pub fn columns_in(self, columns: Range<usize>) -> Self {
         assert!(columns.end <= self.columns);
@@ -104,6 +108,13 @@ impl Table<'_> {
 
     pub fn columns(&self) -> usize {
         in_either_width!(Table, self, |matrix| matrix.columns())
+    }
+
+    pub fn rows_in(self, rows: Range<usize>) -> Self {
+        match self {
+            Self::Single(matrix) => Self::Single(matrix.rows_in(rows)),
+            Self::Double(matrix) => Self::Double(matrix.rows_in(rows)),
+        }
     }
 
     pub fn is_single(&self) -> bool {

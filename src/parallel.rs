@@ -182,6 +182,25 @@ impl Context<'_> {
         self.map_with(items, |_: &mut (), item| task(item))
     }
 
+    /// Runs independent jobs whose failures are results too. The largest start first, and share threads in turn.
+    pub fn each_alone<I: Clone + Sync, R: Send>(
+        &self,
+        items: &[I],
+        terms: impl Fn(&I) -> f64 + Sync,
+        job: impl Fn(&Context, I) -> Result<R> + Sync,
+    ) -> Result<Vec<Result<R>>> {
+        let mut order: Vec<usize> = (0..items.len()).collect();
+        order.sort_by(|&a, &b| terms(&items[b]).total_cmp(&terms(&items[a])));
+        self.begin("groups", items.len());
+        let mut results = self.map(order, |at| {
+            let result = job(&self.quiet().sized(terms(&items[at]) as usize / 16), items[at].clone());
+            self.advance(1);
+            Ok((at, result))
+        })?;
+        results.sort_unstable_by_key(|&(at, _)| at);
+        Ok(results.into_iter().map(|(_, result)| result).collect())
+    }
+
     /// Like [`Self::map`], with buffers that one thread reuses from task to task.
     pub fn map_with<I: Send, R: Send, Scratch: Default>(
         &self,

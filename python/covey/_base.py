@@ -11,7 +11,9 @@ from sklearn.utils.validation import validate_data
 
 from covey import _covey_core as core
 from covey._arrays import Floats, Integers, as_matrix, as_weights
+from covey._parameters import Metric, named_metric
 from covey._runtime import Result, run
+from covey._space import bind_metric
 
 
 class Clusterer(ClusterMixin, BaseEstimator):
@@ -22,15 +24,19 @@ class Clusterer(ClusterMixin, BaseEstimator):
     labels_: Integers
     n_features_in_: int
 
+    _method: str  # its name in the core
+
+    def _metric(self, X: Floats) -> Any:
+        """The checked metric, as the core takes it."""
+        raise NotImplementedError
+
     def _options(self, columns: int) -> Any:
-        """The checked parameters, as the core takes them."""
+        """The other checked parameters."""
         raise NotImplementedError
 
     def _keep(self, X: Floats, result: Any) -> None:
         """Set the fitted attributes from the core's result."""
         raise NotImplementedError
-
-    _native_fit: Callable[..., Any]
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of ``X``.
@@ -45,7 +51,8 @@ class Clusterer(ClusterMixin, BaseEstimator):
         """
         matrix = as_matrix(X, n_jobs=self.n_jobs)
         weights = as_weights(sample_weight, len(matrix))
-        self._adopt(X, matrix, self._run(self._native_fit, matrix, weights, self._options(matrix.shape[1])))
+        options, metric = self._options(matrix.shape[1]), self._metric(matrix)
+        self._adopt(X, matrix, self._run(core.fit, self._method, options, metric, matrix, weights))
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Integers:
@@ -78,7 +85,7 @@ class PrototypeClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clus
     """A model that gives each row the nearest of its prototypes: centres, medoids or map nodes."""
 
     cluster_centers_: Floats
-    _fitted_metric: tuple[str, float]
+    _fitted_metric: Any
 
     @property
     def _prototypes(self) -> Floats:
@@ -105,6 +112,29 @@ class PrototypeClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clus
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class DistanceInputMixin:
+    """For methods that need only distances, and so take any metric, a function or a precomputed matrix."""
+
+    metric: Metric
+    p: float
+    _fitted_metric: Any
+
+    def _metric(self, X: Floats) -> Any:
+        return bind_metric(self.metric, self.p, X)
+
+    def _keep_metric(self) -> None:
+        self._fitted_metric = self.metric if callable(self.metric) else named_metric(self.metric, self.p)
+
+    @property
+    def _is_precomputed(self) -> bool:
+        return isinstance(self.metric, str) and self.metric == "precomputed"
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self._is_precomputed
         return tags
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from covey import _covey_core as core
 from covey import _parameters as check
 from covey._arrays import Floats, as_matrix
 from covey._base import PrototypeClusterer, warn_of_too_few_rows, weighted_sum
@@ -61,7 +60,7 @@ class KMeans(PrototypeClusterer):
     ([1.0, 11.0], 4.0)
     """
 
-    _native_fit = staticmethod(core.kmeans)
+    _method = "kmeans"
 
     def __init__(
         self,
@@ -88,7 +87,7 @@ class KMeans(PrototypeClusterer):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _metric(self) -> tuple[str, float]:
+    def _metric(self, X: Floats) -> tuple[str, float]:
         return check.named_metric(self.metric, allowed=("euclidean", "cosine"))
 
     def _options(self, columns: int) -> Any:
@@ -98,7 +97,6 @@ class KMeans(PrototypeClusterer):
         restarts = check.restarts(self.n_init, 10 if not given and init == "random" else 1)
         return (
             n_clusters,
-            self._metric(),
             init,
             1 if given else restarts,
             check.integer("max_iter", self.max_iter),
@@ -109,7 +107,7 @@ class KMeans(PrototypeClusterer):
 
     def _keep(self, X: Floats, result: Any) -> None:
         self.cluster_centers_, self.labels_, self.inertia_, self.n_iter_, occupied = result
-        self._fitted_metric = self._metric()
+        self._fitted_metric = self._metric(X)
         if occupied < self.n_clusters and self.n_iter_ < self.max_iter:
             warn_of_too_few_rows(occupied, self.n_clusters)
         elif occupied < self.n_clusters:

@@ -1,12 +1,12 @@
 """Any metric, in the form that the core takes for distances among one table's rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from covey import _covey_core as core
-from covey._arrays import Floats
+from covey._arrays import Floats, Integers
 from covey._parameters import Metric, named_metric
 from covey._runtime import run
 
@@ -33,3 +33,17 @@ def bind_metric(metric: Metric, p: Any, X: Floats) -> tuple[str, float] | Callab
         return distances
 
     return tile
+
+
+def distances_to_rows(X: Floats, metric: Any, rows: Floats, indices: Integers) -> Iterator[Floats]:
+    """The distances from new rows to some training ``rows``, block by block, for a function or a precomputed ``X``."""
+    from covey.metrics import pairwise_distances
+
+    if callable(metric):
+        run(core.check_values, X, "X", range(X.shape[1]))
+    else:
+        run(core.check_distances, X, False)
+    size = max(1, 2**20 // len(indices))
+    for start in range(0, len(X), size):
+        block = X[start : start + size]
+        yield pairwise_distances(block, rows, metric) if callable(metric) else block[:, indices]

@@ -4,10 +4,13 @@ use numpy::PyReadonlyArray2;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use super::arrays::{self, Array, WeightArray};
-use super::distance::NamedMetric;
-use super::runtime::Runner;
-use crate::cluster::kmeans::{KMeans, Start};
+use super::arrays;
+use super::methods::Method;
+use crate::cluster::kmeans::{Fit, KMeans, Start};
+use crate::distance::space::Space;
+use crate::error::Result;
+use crate::matrix::{Table, Weights};
+use crate::parallel::Context;
 
 pub fn start(init: &Bound<PyAny>) -> PyResult<Start> {
     Ok(match init.cast::<pyo3::types::PyString>() {
@@ -18,20 +21,28 @@ pub fn start(init: &Bound<PyAny>) -> PyResult<Start> {
 }
 
 /// Returns the centres, labels, inertia, steps, and how many clusters hold rows.
-#[pyfunction]
-pub fn kmeans<'py>(
-    py: Python<'py>,
-    x: Array,
-    weights: WeightArray,
-    options: (usize, NamedMetric, Bound<PyAny>, usize, usize, f64, bool, u64),
-    runner: Runner,
-) -> PyResult<Bound<'py, PyTuple>> {
-    let (clusters, NamedMetric(metric), init, restarts, max_steps, tolerance, refine, seed) = options;
-    let method = KMeans { clusters, metric, start: start(&init)?, restarts, max_steps, tolerance, refine, seed };
-    let table = x.table()?;
-    let weights = arrays::weights(&weights, table.rows())?;
-    let terms = table.rows() as f64 * (clusters + 16) as f64 * (table.columns() + 4) as f64 * 4.0 * restarts as f64;
-    let fit = runner.run(py, terms, |context| method.fit(context, table, weights))?;
-    let centres = arrays::rows_like(py, table, fit.centres)?;
-    (centres, arrays::labels(py, fit.labels), fit.inertia, fit.steps, fit.occupied).into_pyobject(py)
+impl Method for KMeans {
+    type Fit = Fit;
+
+    fn parse(options: &Bound<PyAny>) -> PyResult<Self> {
+        let (clusters, init, restarts, max_steps, tolerance, refine, seed) = options.extract()?;
+        Ok(Self { clusters, start: start(&init)?, restarts, max_steps, tolerance, refine, seed })
+    }
+
+    fn pairs(&self, rows: f64) -> f64 {
+        2.0 * rows * (self.clusters + 16) as f64 * self.restarts as f64
+    }
+
+    fn fit(&self, context: &Context, space: Space, weights: Weights) -> Result<Fit> {
+        KMeans::fit(self, context, space.points()?, weights)
+    }
+
+    fn labels(fit: &Fit) -> &[u32] {
+        &fit.labels
+    }
+
+    fn export<'py>(py: Python<'py>, table: Table, fit: Fit) -> PyResult<Bound<'py, PyTuple>> {
+        let centres = arrays::rows_like(py, table, fit.centres)?;
+        (centres, arrays::labels(py, fit.labels), fit.inertia, fit.steps, fit.occupied).into_pyobject(py)
+    }
 }

@@ -1,8 +1,10 @@
 //! The native module: borrows arrays, releases the GIL, calls the core and maps its errors. It keeps no state.
 
 mod arrays;
+mod dbscan;
 mod distance;
 mod kmeans;
+mod methods;
 mod runtime;
 mod scores;
 mod space;
@@ -16,8 +18,9 @@ mod native {
     #[pymodule_export]
     use super::{
         arrays::{check_weights, transposed},
+        dbscan::{CoreIndex, k_distances},
         distance::{check_distances, check_values, nearest, pairwise},
-        kmeans::kmeans,
+        methods::{GroupFits, fit, fit_groups},
         runtime::{default_threads, instruction_set},
         scores::{adjusted_information, contingency, dispersion, information, pair_counts, silhouette},
     };

@@ -38,7 +38,7 @@ impl<'py> FromPyObject<'_, 'py> for AnyMetric {
 
 impl AnyMetric {
     /// `None` for a function, which has to run on the caller's thread.
-    pub fn space<'a>(&self, table: Table<'a>) -> Option<Space<'a>> {
+    fn space<'a>(&self, table: Table<'a>) -> Option<Space<'a>> {
         match *self {
             Self::Named(metric) => Some(Space::Points(table, metric)),
             Self::Precomputed => Some(Space::Matrix(table)),

@@ -77,6 +77,16 @@ impl Metric {
         if self == Self::GreatCircle { EARTH_RADIUS_METRES } else { 1.0 }
     }
 
+    /// The length between coordinates, under the norm that orders them, of rows that are `distance` apart.
+    pub fn length(self, distance: f64) -> f64 {
+        match self {
+            Self::SquaredEuclidean => distance.sqrt(),
+            _ if self.is_angular() => (2.0 * distance).sqrt(),
+            _ if self.is_spherical() => 2.0 * (0.5 * (distance / self.radius()).min(PI)).sin(),
+            _ => distance,
+        }
+    }
+
     fn radians_per_unit(self) -> f64 {
         if self == Self::GreatCircle { PI / 180.0 } else { 1.0 }
     }

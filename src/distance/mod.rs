@@ -1,5 +1,6 @@
 //! The distance engine: pack rows into a panel, run the kernel, hand each tile to a reducer.
 
+mod frame;
 pub mod kernel;
 pub mod metric;
 pub mod nearest;
@@ -7,8 +8,11 @@ pub mod pairwise;
 pub mod panel;
 pub mod points;
 pub mod precomputed;
+mod ranking;
 pub mod scan;
+mod sketch;
 pub mod source;
 pub mod space;
 pub mod terms;
 pub mod tile;
+pub mod within;

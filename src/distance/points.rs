@@ -1,6 +1,7 @@
 //! Checked rows in the coordinates and float width that their metric needs.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use super::metric::Metric;
 use super::scan::{Magnitudes, scan};
@@ -21,6 +22,7 @@ pub struct Points<'a, T: Float> {
     /// The rows as given. Close calls go back to them.
     pub original: Table<'a>,
     values: Cow<'a, [T]>,
+    has_blanks: OnceLock<bool>,
 }
 
 /// A float width to compute in.
@@ -109,21 +111,25 @@ impl Plan {
 
     /// Borrows the table where its metric and width allow, and otherwise makes one copy.
     pub fn points<'a, T: Width>(&self, context: &Context, table: Table<'a>) -> Result<Points<'a, T>> {
-        let metric = self.metric;
-        let (depth, stored) = metric.coordinates(table.columns());
-        // Two different values are at least one rounding of the smaller apart.
-        let guarded = self.smallest * T::ROUNDING < T::UNDERFLOW;
-        let measure = Measure { metric, depth, guarded };
+        let (metric, stored) = (self.metric, self.metric.coordinates(table.columns()).1);
         if let Some(matrix) = T::borrow(table).filter(|_| stored == table.columns()) {
-            return Ok(Points { measure, original: table, values: matrix.tail(0).into() });
+            return Ok(self.restore(table, matrix.tail(0)));
         }
-        let mut values = vec![T::ZERO; table.rows() * stored];
+        let mut values = crate::memory::zeros(table.rows() * stored);
         let rows = rows_per_task(32 * stored);
         context.map(values.chunks_mut(rows * stored).enumerate(), |(block, values)| {
             embed(metric, table, block * rows.., values);
             Ok(())
         })?;
-        Ok(Points { measure, original: table, values: values.into() })
+        Ok(self.restore(table, values))
+    }
+
+    /// Points whose stored coordinates are already worked out.
+    pub fn restore<'a, T: Float>(&self, original: Table<'a>, values: impl Into<Cow<'a, [T]>>) -> Points<'a, T> {
+        let depth = self.metric.coordinates(original.columns()).0;
+        // Two different values are at least one rounding of the smaller apart.
+        let measure = Measure { metric: self.metric, depth, guarded: self.smallest * T::ROUNDING < T::UNDERFLOW };
+        Points { measure, original, values: values.into(), has_blanks: OnceLock::new() }
     }
 }
 
@@ -176,15 +182,30 @@ impl<T: Float> Points<'_, T> {
         self.measure.metric.is_angular() && self.values[row * (depth + 1) + depth] != T::ZERO
     }
 
+    pub fn has_blanks(&self) -> bool {
+        self.measure.metric.is_angular()
+            && *self.has_blanks.get_or_init(|| (0..self.original.rows()).any(|row| self.is_blank(row)))
+    }
+
     /// `weights` with blank rows at zero, if there are such rows.
     pub fn without_blanks(&self, weights: Weights) -> Option<Vec<f64>> {
-        let rows = 0..self.original.rows();
-        let any = self.measure.metric.is_angular() && rows.clone().any(|row| self.is_blank(row));
-        any.then(|| rows.map(|row| if self.is_blank(row) { 0.0 } else { weights.of(row) }).collect())
+        let weight = |row| if self.is_blank(row) { 0.0 } else { weights.of(row) };
+        self.has_blanks().then(|| (0..self.original.rows()).map(weight).collect())
+    }
+
+    /// Fills `out` with the stored coordinates of some rows, never rounded to float32.
+    pub fn exact_rows(&self, ids: &[u32], out: &mut Vec<f64>) {
+        out.resize(ids.len() * self.stored().columns(), 0.0);
+        embed(self.measure.metric, self.original, ids.iter().map(|&id| id as usize), out);
     }
 
     /// The same rows under another metric with the same coordinates.
     pub fn measured_by(&self, metric: Metric) -> Points<'_, T> {
-        Points { measure: Measure { metric, ..self.measure }, original: self.original, values: (&*self.values).into() }
+        Points {
+            measure: Measure { metric, ..self.measure },
+            original: self.original,
+            values: (&*self.values).into(),
+            has_blanks: self.has_blanks.clone(),
+        }
     }
 }

@@ -4,6 +4,7 @@ use super::metric::Metric;
 use super::precomputed::Called;
 #[cfg(doc)]
 use super::source::Source;
+use crate::error::{Error, Result};
 use crate::matrix::Table;
 
 #[derive(Clone, Copy)]
@@ -13,7 +14,15 @@ pub enum Space<'a> {
     Called(Called<'a>),
 }
 
-impl Space<'_> {
+impl<'a> Space<'a> {
+    /// For methods that move centres, and so need coordinates.
+    pub fn points(self) -> Result<(Table<'a>, Metric)> {
+        let Self::Points(table, metric) = self else {
+            return Err(Error::Invalid("this method needs rows, not distances".into()));
+        };
+        Ok((table, metric))
+    }
+
     pub fn rows(&self) -> usize {
         match self {
             Self::Points(table, _) | Self::Matrix(table) => table.rows(),

@@ -26,8 +26,6 @@ pub enum Start {
 #[derive(Clone, Debug)]
 pub struct KMeans {
     pub clusters: usize,
-    /// Euclidean or cosine.
-    pub metric: Metric,
     pub start: Start,
     pub restarts: usize,
     pub max_steps: usize,
@@ -36,6 +34,7 @@ pub struct KMeans {
     pub seed: u64,
 }
 
+#[derive(Clone)]
 pub struct Fit {
     /// Exactly representable in the data's float width.
     pub centres: Vec<f64>,
@@ -69,12 +68,13 @@ pub fn directed_weights<T: Float>(points: &Points<T>, weights: Weights) -> Resul
 }
 
 impl KMeans {
-    pub fn fit(&self, context: &Context, table: Table, weights: Weights) -> Result<Fit> {
+    /// `metric` is Euclidean or cosine.
+    pub fn fit(&self, context: &Context, (table, metric): (Table, Metric), weights: Weights) -> Result<Fit> {
         check_clusters(self.clusters, table.rows())?;
         if let Start::Given(centres) = &self.start {
             check_start(context, centres, self.clusters, table)?;
         }
-        let plan = Plan::new(context, self.metric, &[("X", table)])?;
+        let plan = Plan::new(context, metric, &[("X", table)])?;
         in_planned_width!(plan, |T| self.fit_points(context, &plan.points::<T>(context, table)?, weights))
     }
 
@@ -85,7 +85,7 @@ impl KMeans {
         let searcher = Searcher::new(context, points, self.clusters, self.max_steps.min(20))?;
         let run = |context: &Context, random: &mut Random| self.run(context, &searcher, weights, random);
         let mut fit = best_of(context, (self.restarts, self.seed), searcher.rows(), run, |fit| fit.inertia)?;
-        if self.metric.is_angular() {
+        if points.measure.metric.is_angular() {
             fit.inertia = 0.5 * fit.inertia + blank_weight;
         }
         Ok(fit)

@@ -112,7 +112,6 @@ fn splits<T: Float>(
     let (groups, rows) = (Groups::new(labels, moments.clusters()), searcher.points.coordinates());
     let halve = KMeans {
         clusters: 2,
-        metric: Metric::Euclidean,
         start: Start::PlusPlus,
         restarts: 1,
         max_steps: SPLIT_STEPS,

@@ -1,11 +1,11 @@
-//! The byte tier: estimates every pair from the [`sketch`](super::sketch), and measures the few that it cannot rule out.
+//! The byte tier: estimates every pair from the [`sketch`](crate::distance::sketch), and measures the few that it cannot rule out.
 
 use fearless_simd::{f32x16, prelude::*};
 
 use super::narrow::Tolerance;
-use super::sketch::{Estimates, Sketch, TargetSketch};
 use super::{Found, Searcher, Targets};
 use crate::distance::kernel::squared_distance;
+use crate::distance::sketch::{Estimates, Sketch, TargetSketch};
 use crate::float::Float;
 use crate::simd::{LANES, Lanes, first_lanes, prefetch, set_bits};
 use crate::vectorized;

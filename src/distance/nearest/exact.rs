@@ -3,7 +3,7 @@
 use super::{Found, Targets};
 use crate::distance::kernel::Rows;
 use crate::distance::panel::Panel;
-use crate::distance::points::{Points, embed};
+use crate::distance::points::Points;
 use crate::distance::scan::{LARGEST_VALUE, Magnitudes, scan};
 use crate::distance::source::TILE_ROWS;
 use crate::error::Result;
@@ -29,8 +29,7 @@ pub fn decide<T: Float>(
     found: &mut Found,
 ) -> Result<()> {
     context.check()?;
-    scratch.rows.resize(rows.len() * targets.stored, 0.0);
-    embed(points.measure.metric, points.original, rows.iter().map(|&row| row as usize), &mut scratch.rows);
+    points.exact_rows(rows, &mut scratch.rows);
     // No other tier decides a row with a NaN, so this check lets callers skip a pass over the data.
     if vectorized!(|simd| Magnitudes::of(simd, &scratch.rows)).largest > LARGEST_VALUE {
         scan(context, points.original, "X")?;

@@ -5,20 +5,17 @@
 
 mod bytes;
 mod exact;
-mod frame;
 mod narrow;
-mod ranking;
 pub mod shortlist;
-mod sketch;
 
 use self::bytes::ByteTier;
-use self::frame::Frame;
 use self::narrow::Narrowed;
-use self::sketch::{Sketch, TargetSketch};
+use super::frame::Frame;
 use super::kernel::squared_distance;
 use super::metric::Metric;
 use super::panel::Panel;
 use super::points::{Plan, Points, embed, in_planned_width, same_columns};
+use super::sketch::{self, Sketch, TargetSketch};
 use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::{Matrix, Table, ids};
@@ -82,7 +79,7 @@ impl<'a, T: Float> Searcher<'a, T> {
     pub fn new(context: &Context, points: &'a Points<'a, T>, targets: usize, searches: usize) -> Result<Self> {
         let mut searcher = Self { points, frame: Frame::new(points), sketch: None, narrowed: None };
         if searcher.filtered() && sketch::pays::<T>(points.coordinates(), targets, searches) {
-            searcher.sketch = Some(Sketch::new(context, &searcher.frame, points.coordinates())?);
+            searcher.sketch = Some(Sketch::unsigned(context, &searcher.frame, points.coordinates())?);
         } else if searcher.filtered() && Narrowed::pays(points.coordinates(), searches) {
             searcher.narrowed = Some(Narrowed::new(context, &searcher.frame, points.coordinates())?);
         }

@@ -1,11 +1,11 @@
 //! The float32 tier: direct differences in the frame, for input of either width.
 
-use super::frame::Frame;
-use super::ranking::Ranking;
 use super::shortlist::Shortlist;
 use super::{Found, Searcher, Targets};
+use crate::distance::frame::Frame;
 use crate::distance::kernel::{Rows, sweep};
 use crate::distance::panel::Panel;
+use crate::distance::ranking::Ranking;
 use crate::distance::terms::RoughSquares;
 use crate::error::Result;
 use crate::float::Float;
@@ -56,7 +56,7 @@ impl Narrowed {
 
     pub fn new<T: Float>(context: &Context, frame: &Frame<T>, rows: Matrix<T>) -> Result<Self> {
         let (columns, len) = (rows.columns(), rows.rows() * rows.columns());
-        let (mut values, size) = (vec![0f32; len + 16], rows_per_task(16 * columns));
+        let (mut values, size) = (crate::memory::zeros::<f32>(len + 16), rows_per_task(16 * columns));
         let start = values.as_ptr().align_offset(64).min(16);
         context.map(values[start..][..len].chunks_mut(size * columns).enumerate(), |(block, values)| {
             vectorized!(|_| for (place, out) in values.chunks_exact_mut(columns).enumerate() {

@@ -14,7 +14,7 @@ use crate::float::Float;
 use crate::matrix::Matrix;
 use crate::parallel::{Context, rows_per_task};
 use crate::simd::bytes::{dot4, signed_limit};
-use crate::simd::{LANES, Lanes, prefetch, set_bits};
+use crate::simd::{LANES, Lanes, first_lanes, prefetch, set_bits};
 use crate::vectorized;
 
 /// Covers the float32 roundings in |x|² + |y|² - 2x·y, relative to the result and to |x|².
@@ -39,6 +39,8 @@ struct Rounded {
     square: f32,
     /// At least its distance from the true row; NaN if the row is out of range.
     error: f32,
+    /// What the bias of an unsigned row adds to a dot product with this one.
+    bias: i32,
 }
 
 /// Rounds rows to integers in `-limit..=limit`, stored plus `bias`, four to a word.
@@ -55,9 +57,9 @@ impl Rounder {
         Self { row: vec![0.0; padded], bytes: vec![0; padded], limit, bias }
     }
 
-    /// Rounds `self.row`, and also returns the sum of its integers.
+    /// Rounds `self.row`.
     #[inline(always)]
-    fn round<S: Simd>(&mut self, simd: S, words: &mut [i32]) -> (Rounded, f32) {
+    fn round<S: Simd>(&mut self, simd: S, words: &mut [i32]) -> Rounded {
         let zero = f32x16::splat(simd, 0.0);
         let (vectors, mut largest) = (self.row.as_chunks::<16>().0, zero);
         for vector in vectors {
@@ -87,11 +89,16 @@ impl Rounder {
         }
         let square = integer_square as f32 * step * step;
         let error = 1.01 * lost.reduce_sum().sqrt() + 4.0 * f32::ROUNDING as f32 * square.sqrt();
-        (Rounded { step, square, error: if square < 1e30 { error } else { f32::NAN } }, sum.reduce_sum())
+        Rounded {
+            step,
+            square,
+            error: if square < 1e30 { error } else { f32::NAN },
+            bias: 128 * sum.reduce_sum() as i32,
+        }
     }
 }
 
-/// All rows, as unsigned bytes.
+/// All rows. The lanes of a tile must be unsigned, and its other side signed.
 pub struct Sketch {
     words: Vec<i32>,
     rounded: Vec<Rounded>,
@@ -117,11 +124,11 @@ impl TargetSketch {
         vectorized!(|simd| {
             for (target, words) in sketch.words.chunks_exact_mut(width).enumerate() {
                 rounder.row[..columns].copy_from_slice(targets.row(target));
-                let (Rounded { step, square, error }, sum) = rounder.round(simd, words);
+                let Rounded { step, square, error, bias } = rounder.round(simd, words);
                 if error.is_nan() {
                     return None;
                 }
-                sketch.factors.push((-2.0 * step, square, 128 * sum as i32));
+                sketch.factors.push((-2.0 * step, square, bias));
                 sketch.largest_error = sketch.largest_error.max(error);
                 sketch.error_ratio = sketch.error_ratio.max(error / square.sqrt());
             }
@@ -174,6 +181,30 @@ impl<S: Simd> Ending<S, S::i32s> for Expansion<'_> {
     }
 }
 
+/// Sorts pairs into those surely inside a shell and those surely outside it. A NaN leaves a pair in neither.
+struct Sides<'a> {
+    queries: &'a [u32],
+    rounded: &'a [Rounded],
+    lanes: [Lanes<f32>; 3],
+    shell: [f32; 2],
+    masks: &'a mut [[u64; 2]; LANES],
+}
+
+impl<S: Simd> Ending<S, S::i32s> for Sides<'_> {
+    #[inline(always)]
+    fn take(&mut self, place: usize, lane: usize, dot: S::i32s) {
+        let (simd, query) = (dot.token(), self.rounded[self.queries[place] as usize]);
+        let (squares, error) =
+            (self.lanes[1].at(simd, lane) + query.square, self.lanes[2].at(simd, lane) + query.error);
+        let scale = self.lanes[0].at(simd, lane) * (-2.0 * query.step);
+        let (square, blur) =
+            ((dot - query.bias).to_float::<S::f32s>().mul_add(scale, squares), squares * EXPANSION_ERROR);
+        let (inner, outer) = (-error + self.shell[0], error + self.shell[1]);
+        self.masks[place][0] |= (square + blur).simd_lt(inner * inner.abs()).to_bitmask() << lane;
+        self.masks[place][1] |= (square - blur).simd_gt(outer * outer).to_bitmask() << lane;
+    }
+}
+
 /// One panel of rows against all targets.
 #[derive(Default)]
 pub struct Estimates {
@@ -188,16 +219,8 @@ pub struct Estimates {
 impl Estimates {
     /// Estimates every pair, and ranks each lane's estimates.
     pub fn fill(&mut self, rows: &Sketch, targets: &TargetSketch, ids: &[u32]) -> Ranking {
-        #[inline(always)]
-        fn pack<S: Simd>(simd: S, panel: &mut Panel<i32>, rows: Matrix<i32>, ids: &[u32]) {
-            panel.pack_as::<S, S::i32s>(simd, rows, ids);
-        }
-        let mut steps = Lanes::default();
-        for (lane, &id) in ids.iter().enumerate() {
-            let Rounded { step, square, error } = rows.rounded[id as usize];
-            (steps[lane], self.squares[lane], self.errors[lane]) = (step, square, error);
-        }
-        vectorized!(|simd| pack(simd, &mut self.panel, rows.words(), ids));
+        let steps;
+        [steps, self.squares, self.errors] = rows.pack(ids, &mut self.panel);
         self.tile.resize(targets.factors.len(), Lanes::default());
         let (tile, columns) = (&mut self.tile[..], &self.panel.columns[..]);
         vectorized!(|simd| {
@@ -268,23 +291,68 @@ impl Estimates {
 }
 
 impl Sketch {
-    pub fn new<T: Float>(context: &Context, frame: &Frame<T>, rows: Matrix<T>) -> Result<Self> {
+    pub fn unsigned<T: Float>(context: &Context, frame: &Frame<T>, rows: Matrix<T>) -> Result<Self> {
+        Self::new(context, frame, rows, (127.0, 128.0))
+    }
+
+    pub fn signed<T: Float>(context: &Context, frame: &Frame<T>, rows: Matrix<T>) -> Result<Self> {
+        Self::new(context, frame, rows, (signed_limit().unwrap_or(1.0), 0.0))
+    }
+
+    fn new<T: Float>(context: &Context, frame: &Frame<T>, rows: Matrix<T>, (limit, bias): (f32, f32)) -> Result<Self> {
         let width = rows.columns().div_ceil(4);
-        let (mut words, mut rounded) = (vec![0; rows.rows() * width], vec![Rounded::default(); rows.rows()]);
+        let (mut words, mut rounded) =
+            (crate::memory::zeros(rows.rows() * width), vec![Rounded::default(); rows.rows()]);
         let size = rows_per_task(16 * rows.columns());
         let tasks = words.chunks_mut(size * width).zip(rounded.chunks_mut(size)).enumerate();
         context.map(tasks, |(block, (words, rounded))| {
-            let mut rounder = Rounder::new(rows.columns(), 127.0, 128.0);
+            let mut rounder = Rounder::new(rows.columns(), limit, bias);
             vectorized!(|simd| {
                 for (place, (words, rounded)) in words.chunks_exact_mut(width).zip(rounded).enumerate() {
                     frame.narrow_row(rows.row(block * size + place), &mut rounder.row);
-                    *rounded = rounder.round(simd, words).0;
+                    *rounded = rounder.round(simd, words);
                     rounded.error += frame.slop;
                 }
             });
             Ok(())
         })?;
         Ok(Self { words, rounded })
+    }
+
+    /// Packs rows, and returns their steps, squared lengths and errors.
+    fn pack(&self, ids: &[u32], panel: &mut Panel<i32>) -> [Lanes<f32>; 3] {
+        #[inline(always)]
+        fn pack<S: Simd>(simd: S, panel: &mut Panel<i32>, rows: Matrix<i32>, ids: &[u32]) {
+            panel.pack_as::<S, S::i32s>(simd, rows, ids);
+        }
+        let mut lanes = [Lanes::default(); 3];
+        for (lane, &id) in ids.iter().enumerate() {
+            let Rounded { step, square, error, .. } = self.rounded[id as usize];
+            (lanes[0][lane], lanes[1][lane], lanes[2][lane]) = (step, square, error);
+        }
+        vectorized!(|simd| pack(simd, panel, self.words(), ids));
+        lanes
+    }
+
+    /// For each query of the `signed` sketch: the `rows` surely inside a `shell`, and those that are in doubt.
+    pub fn within(
+        &self,
+        signed: &Self,
+        (queries, rows): (&[u32], &[u32]),
+        shell: [f32; 2],
+        panel: &mut Panel<i32>,
+        [inside, doubtful]: [&mut [u64]; 2],
+    ) {
+        let lanes = self.pack(rows, panel);
+        let mut masks = [[0; 2]; LANES];
+        vectorized!(|simd| {
+            let mut ending = Sides { queries, rounded: &signed.rounded, lanes, shell, masks: &mut masks };
+            sweep(simd, Bytes, Rows::listed(signed.words(), queries), &panel.columns, rows.len(), &mut ending);
+        });
+        let used = first_lanes(rows.len());
+        for (place, [inner, outer]) in masks[..queries.len()].iter().enumerate() {
+            (inside[place], doubtful[place]) = (inner & used, !(inner | outer) & used);
+        }
     }
 
     pub fn prefetch(&self, ids: &[u32]) {

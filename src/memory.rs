@@ -1,0 +1,21 @@
+//! Large buffers.
+
+/// Zeros, on huge pages where Linux gives them only on request. First touching small pages costs more than filling them.
+pub fn zeros<E: Copy + Default>(len: usize) -> Vec<E> {
+    let values = vec![E::default(); len];
+    #[cfg(target_os = "linux")]
+    {
+        const HUGE_PAGE: usize = 2 << 20;
+        let (start, bytes) = (values.as_ptr().cast::<u8>(), size_of_val(&values[..]));
+        if bytes >= 2 * HUGE_PAGE {
+            let skipped = start.align_offset(HUGE_PAGE);
+            #[allow(unsafe_code)]
+            // SAFETY: the range lies within `values`, and this advice changes no contents. Failure is harmless.
+            unsafe {
+                let pages = (bytes - skipped) / HUGE_PAGE;
+                libc::madvise(start.add(skipped).cast_mut().cast(), pages * HUGE_PAGE, libc::MADV_HUGEPAGE);
+            }
+        }
+    }
+    values
+}
