@@ -131,6 +131,10 @@ impl Table<'_> {
         })
     }
 
+    pub fn gather(&self, ids: &[u32]) -> Vec<f64> {
+        in_either_width!(Table, self, |matrix| matrix.gather(ids))
+    }
+
     /// `value` as this table's float width would store it.
     pub fn round(&self, value: f64) -> f64 {
         if self.is_single() { f64::from(value as f32) } else { value }

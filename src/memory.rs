@@ -19,3 +19,14 @@ pub fn zeros<E: Copy + Default>(len: usize) -> Vec<E> {
     }
     values
 }
+
+/// Whether a cache of this size may be kept: up to a quarter of the memory that is free, within a container's limit.
+pub fn affords_cache(bytes: usize) -> bool {
+    // Asking the system takes longer than filling a small cache.
+    bytes <= 32 << 20 || {
+        let mut system = sysinfo::System::new();
+        system.refresh_memory();
+        let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
+        bytes as u64 <= system.available_memory().min(limit) / 4
+    }
+}

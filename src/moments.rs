@@ -142,6 +142,10 @@ impl Moments {
         self.sums.tallies[cluster].weight
     }
 
+    pub fn heaviest(&self) -> usize {
+        (0..self.clusters()).max_by(|&a, &b| self.weight(a).total_cmp(&self.weight(b))).unwrap_or_default()
+    }
+
     /// An empty cluster's mean is finite but has no meaning.
     pub fn means(&self) -> Matrix<'_, f64> {
         Matrix::new(&self.means, self.columns)
@@ -181,9 +185,8 @@ impl Moments {
     /// The weighted variance of all rows, summed over columns: the part between clusters, and the part within.
     pub fn variance(&self) -> (f64, f64) {
         let total: f64 = (0..self.clusters()).map(|cluster| self.weight(cluster)).sum();
-        let heaviest = (0..self.clusters()).max_by(|&a, &b| self.weight(a).total_cmp(&self.weight(b)));
         let (mut means, mut mean) = (Vec::new(), vec![0.0; self.columns]);
-        self.means_from(self.means().row(heaviest.unwrap_or_default()), &mut means);
+        self.means_from(self.means().row(self.heaviest()), &mut means);
         let shares =
             || means.chunks(self.columns).zip(&self.sums.tallies).map(|(own, tally)| (own, tally.weight / total));
         for (own, share) in shares() {

@@ -24,6 +24,18 @@ impl Random {
         self.0.rand_range(0..end as u64) as usize
     }
 
+    /// Moves `count` of `items`, chosen at random, to the front.
+    pub fn choose<'a, E>(&mut self, items: &'a mut [E], count: usize) -> &'a [E] {
+        for place in 0..count {
+            items.swap(place, place + self.below(items.len() - place));
+        }
+        &items[..count]
+    }
+
+    pub fn shuffle<E>(&mut self, items: &mut [E]) {
+        self.choose(items, items.len());
+    }
+
     /// `count` different rows, by weight (Efraimidis and Spirakis 2006). Rows without weight come last.
     pub fn distinct_rows(&mut self, rows: usize, count: usize, weights: Weights) -> Vec<u32> {
         let mut key = |row| {

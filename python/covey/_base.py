@@ -129,6 +129,12 @@ class DistanceInputMixin:
         self._fitted_metric = self.metric if callable(self.metric) else named_metric(self.metric, self.p)
 
     @property
+    def _has_given_distances(self) -> bool:
+        """Whether the fitted metric is a function or a matrix, which the core cannot apply to new rows."""
+        self._require_fitted()  # type: ignore[attr-defined]
+        return callable(self._fitted_metric) or self._fitted_metric[0] == "precomputed"
+
+    @property
     def _is_precomputed(self) -> bool:
         return isinstance(self.metric, str) and self.metric == "precomputed"
 

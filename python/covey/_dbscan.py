@@ -125,7 +125,7 @@ class DBSCAN(DistanceInputMixin, Clusterer):
         if not len(cores):
             run(core.check_values, matrix, "X", range(matrix.shape[1]), n_jobs=self.n_jobs)
             return np.full(len(matrix), -1, np.int32)
-        if callable(metric) or metric[0] == "precomputed":
+        if self._has_given_distances:
             unsigned, noise = self.labels_[cores].astype(np.uint32), np.uint32(2**32 - 1)
             blocks = distances_to_rows(matrix, metric, self.components_, cores)
             lowest = [np.where(block <= np.float64(self._fitted_eps), unsigned, noise).min(1) for block in blocks]

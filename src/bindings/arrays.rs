@@ -25,7 +25,7 @@ impl<'py> FromPyObject<'_, 'py> for Array<'py> {
     }
 }
 
-fn matrix<'a, T: Element>(array: &'a PyReadonlyArray2<T>) -> PyResult<Matrix<'a, T>> {
+pub fn matrix<'a, T: Element>(array: &'a PyReadonlyArray2<T>) -> PyResult<Matrix<'a, T>> {
     let &[rows, columns] = array.shape() else { unreachable!("the array has two dimensions") };
     if !array.is_c_contiguous() || array.is_empty() || rows > MAX_ROWS {
         let message = format!("need a C-ordered table of 1 to {MAX_ROWS} rows, got shape ({rows}, {columns})");

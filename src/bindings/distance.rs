@@ -69,6 +69,24 @@ pub fn pairwise<'py>(
     }
 }
 
+/// Each row's nearest and second nearest in `y`.
+#[pyfunction]
+pub fn two_nearest<'py>(
+    py: Python<'py>,
+    x: Array,
+    y: Array,
+    metric: NamedMetric,
+    runner: Runner,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (x, y) = (x.table()?, y.table()?);
+    let terms = 4.0 * x.rows() as f64 * (y.rows() * (x.columns() + 4)) as f64;
+    output(py, &[x.rows(), 2], |out| {
+        runner.run(py, terms, |context| {
+            crate::distance::nearest::two_nearest(context, metric.0, x, y, out.as_chunks_mut().0)
+        })
+    })
+}
+
 /// Each row's nearest in `y` and, if `measured`, the distance to it; otherwise the second array is empty.
 #[pyfunction]
 pub fn nearest<'py>(

@@ -6,7 +6,8 @@ use pyo3::types::PyTuple;
 
 use super::arrays;
 use super::methods::Method;
-use crate::cluster::kmeans::{Fit, KMeans, Start};
+use crate::cluster::centres::Start;
+use crate::cluster::kmeans::{Fit, KMeans};
 use crate::distance::space::Space;
 use crate::error::Result;
 use crate::matrix::{Table, Weights};

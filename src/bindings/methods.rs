@@ -10,7 +10,7 @@ use pyo3::types::PyTuple;
 use super::arrays::{self, Array, WeightArray};
 use super::runtime::Runner;
 use super::space::AnyMetric;
-use crate::cluster::{dbscan::Dbscan, kmeans::KMeans};
+use crate::cluster::{dbscan::Dbscan, fuzzy::FuzzyCMeans, kmeans::KMeans, kmedoids::KMedoids, som::Som};
 use crate::distance::space::Space;
 use crate::error::{Error, Result};
 use crate::matrix::{Table, Weights};
@@ -36,7 +36,8 @@ pub trait Method: Sized + Sync {
 /// Evaluates `$body` with `$method` as the type that `$name` names.
 macro_rules! with_method {
     ($name:expr, |$method:ident| $body:expr) => {
-        with_method!($name, $method, $body, "kmeans" => KMeans, "dbscan" => Dbscan)
+        with_method!($name, $method, $body, "kmeans" => KMeans, "kmedoids" => KMedoids, "dbscan" => Dbscan,
+            "fuzzy" => FuzzyCMeans, "som" => Som)
     };
     ($name:expr, $method:ident, $body:expr, $($text:literal => $type:ty),+) => {
         match $name {

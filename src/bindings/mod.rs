@@ -3,10 +3,13 @@
 mod arrays;
 mod dbscan;
 mod distance;
+mod fuzzy;
 mod kmeans;
+mod kmedoids;
 mod methods;
 mod runtime;
 mod scores;
+mod som;
 mod space;
 
 use pyo3::prelude::*;
@@ -19,10 +22,12 @@ mod native {
     use super::{
         arrays::{check_weights, transposed},
         dbscan::{CoreIndex, k_distances},
-        distance::{check_distances, check_values, nearest, pairwise},
+        distance::{check_distances, check_values, nearest, pairwise, two_nearest},
+        fuzzy::{fuzzy_objective, memberships},
         methods::{GroupFits, fit, fit_groups},
         runtime::{default_threads, instruction_set},
         scores::{adjusted_information, contingency, dispersion, information, pair_counts, silhouette},
+        som::{grid_positions, grid_squares},
     };
 
     #[pymodule_init]

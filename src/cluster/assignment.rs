@@ -6,11 +6,12 @@
 
 use fearless_simd::{f32x16, prelude::*};
 
+use super::centres::targets;
 use crate::distance::kernel::squared_distance;
 use crate::distance::nearest::{Scratch, Searcher, Targets};
 use crate::error::Result;
 use crate::float::Float;
-use crate::matrix::{Matrix, Table, Weights, ids};
+use crate::matrix::{Matrix, Weights, ids};
 use crate::moments::{Moments, Move, UNASSIGNED};
 use crate::parallel::{Context, rows_per_task};
 use crate::simd::{LANES, list_rows, set_bits};
@@ -97,10 +98,6 @@ impl<'a, T: Float> Assignment<'a, T> {
         self.moments.apply(context, searcher.points.coordinates(), self.weights, &moves, &self.labels)?;
         Ok(moves.iter().map(Vec::len).sum())
     }
-}
-
-fn targets<T: Float>(searcher: &Searcher<T>, centres: &[f64]) -> Targets {
-    searcher.targets(Table::Double(Matrix::new(centres, searcher.points.original.columns())))
 }
 
 /// For each cluster, the most by which its rows' leads can have shrunk.

@@ -1,6 +1,6 @@
 //! The distance engine: pack rows into a panel, run the kernel, hand each tile to a reducer.
 
-mod frame;
+pub mod frame;
 pub mod kernel;
 pub mod metric;
 pub mod nearest;
@@ -8,7 +8,7 @@ pub mod pairwise;
 pub mod panel;
 pub mod points;
 pub mod precomputed;
-mod ranking;
+pub mod ranking;
 pub mod scan;
 mod sketch;
 pub mod source;

@@ -33,9 +33,14 @@ pub fn pairwise<T: Float, Out: Float>(
     context.begin("distances", x.rows());
     if width < FEW_TARGETS {
         with_rows_in_lanes(context, x, targets, out)?;
+    } else if y.is_none() && x.measure.depth >= MIRROR_DEPTH {
+        symmetric(context, x, out)?;
     } else {
-        let mirrored = y.is_none() && x.measure.depth >= MIRROR_DEPTH;
-        with_targets_in_lanes(context, x, targets, mirrored, out)?;
+        let tile = |ids: &[u32], panel: &Panel<T>, out: &mut [Lanes<T>]| {
+            x.measure.tile(Rows::listed(x.stored(), ids), panel, out);
+            Ok(())
+        };
+        with_targets_in_lanes(context, &tile, targets, false, out)?;
     }
     if y.is_none() {
         out.iter_mut().step_by(width + 1).for_each(|distance| *distance = Out::ZERO);
@@ -72,23 +77,36 @@ fn with_rows_in_lanes<T: Float, Out: Float>(
     Ok(())
 }
 
+/// Fills `out` with all distances of a source, working out one triangle.
+pub fn symmetric<T: Float, Out: Float>(context: &Context, source: &dyn Source<T>, out: &mut [Out]) -> Result<()> {
+    context.begin("distances", source.rows());
+    with_targets_in_lanes(context, &|ids, panel, out| source.tile(ids, panel, out), source, true, out)?;
+    mirror(context, out, source.rows())
+}
+
+type Tiler<'a, T> = &'a (dyn Fn(&[u32], &Panel<T>, &mut [Lanes<T>]) -> Result<()> + Sync);
+
+/// Fills `out`, or just its `lower` triangle, with tiles of its rows against panels of `targets`.
 fn with_targets_in_lanes<T: Float, Out: Float>(
     context: &Context,
-    x: &Points<T>,
-    y: &Points<T>,
-    mirrored: bool,
+    tiler: Tiler<T>,
+    targets: &dyn Source<T>,
+    lower: bool,
     out: &mut [Out],
 ) -> Result<()> {
-    let width = y.rows();
-    let targets = ids(0..width);
-    let panels = context.map(targets.chunks(LANES), |ids| Ok(Panel::of(y.stored(), ids)))?;
-    let cached = TASK_BYTES / (x.measure.depth * size_of::<T>());
-    let size = cached.min(x.rows() / 16).clamp(TILE_ROWS, 128) / TILE_ROWS * TILE_ROWS;
+    let (width, height) = (targets.rows(), out.len() / targets.rows());
+    let panels = context.map(ids(0..width).chunks(LANES), |ids| {
+        let mut panel = Panel::default();
+        targets.pack(ids, &mut panel);
+        Ok(panel)
+    })?;
+    let cached = TASK_BYTES / (targets.cost() * size_of::<T>());
+    let size = cached.min(height / 16).clamp(TILE_ROWS, 128) / TILE_ROWS * TILE_ROWS;
     // Last rows first: in a triangle they are the longest.
-    let tasks: Vec<_> = blocks(x.rows(), size).zip(out.chunks_mut(size * width)).collect();
+    let tasks: Vec<_> = blocks(height, size).zip(out.chunks_mut(size * width)).collect();
     context.map_with(tasks.into_iter().rev(), |tile: &mut Vec<Lanes<T>>, (rows, out)| {
         tile.resize(TILE_ROWS, Lanes::default());
-        let needed = if mirrored { rows.end.div_ceil(LANES) } else { panels.len() };
+        let needed = if lower { rows.end.div_ceil(LANES) } else { panels.len() };
         let ids = ids(rows);
         for (index, panel) in panels[..needed].iter().enumerate() {
             if index % 32 == 31 {
@@ -96,14 +114,14 @@ fn with_targets_in_lanes<T: Float, Out: Float>(
             }
             for (ids, out) in ids.chunks(TILE_ROWS).zip(out.chunks_mut(TILE_ROWS * width)) {
                 out.chunks(width).for_each(|row| prefetch(&row[index * LANES..][..panel.ids.len()]));
-                x.measure.tile(Rows::listed(x.stored(), ids), panel, tile);
+                tiler(ids, panel, tile)?;
                 copy_tile(&tile[..ids.len()], panel.ids.len(), &mut out[index * LANES..], width);
             }
         }
         context.advance(ids.len());
         Ok(())
     })?;
-    if mirrored { mirror(context, out, width) } else { Ok(()) }
+    Ok(())
 }
 
 fn copy_tile<T: Float, Out: Float>(tile: &[Lanes<T>], lanes: usize, out: &mut [Out], stride: usize) {

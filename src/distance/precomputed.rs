@@ -1,14 +1,19 @@
 //! Distances that the user has already worked out: a matrix, or a function of two row numbers.
 
+use super::pairwise::symmetric;
 use super::panel::Panel;
 use super::scan::{LARGEST_VALUE, Magnitudes, scan};
 use super::source::Source;
 use crate::error::{Error, Result, ensure};
 use crate::float::Float;
 use crate::matrix::{Matrix, Table, ids, in_either_width};
+use crate::memory;
 use crate::parallel::{Context, blocks, rows_per_task};
-use crate::simd::{LANES, Lanes};
+use crate::simd::{LANES, Lanes, prefetch};
 use crate::vectorized;
+
+/// Reading a distance from memory takes about as long as this many kernel terms.
+const READ_COST: usize = 32;
 
 /// A square matrix of checked distances.
 pub struct Precomputed<'a, T>(pub Matrix<'a, T>);
@@ -19,7 +24,7 @@ impl<T: Float> Source<T> for Precomputed<'_, T> {
     }
 
     fn cost(&self) -> usize {
-        32
+        READ_COST
     }
 
     fn tile(&self, ids: &[u32], panel: &Panel<T>, out: &mut [Lanes<T>]) -> Result<()> {
@@ -30,6 +35,8 @@ impl<T: Float> Source<T> for Precomputed<'_, T> {
             let row = self.0.row(id as usize);
             if consecutive {
                 out.copy_from_slice(&row[first..first + LANES]);
+                // Most callers come back for the next columns.
+                prefetch(&row[first + LANES..row.len().min(first + 2 * LANES)]);
                 // The diagonal may hold rounding noise.
                 if let Some(own) = out.get_mut((id as usize).wrapping_sub(first)) {
                     *own = T::ZERO;
@@ -41,6 +48,44 @@ impl<T: Float> Source<T> for Precomputed<'_, T> {
             }
         });
         Ok(())
+    }
+}
+
+/// All distances of another source, worked out once.
+pub struct Cache<T> {
+    values: Vec<T>,
+    rows: usize,
+    obeys_triangle_inequality: bool,
+}
+
+impl<T: Float> Cache<T> {
+    /// `None` if it would take too much memory.
+    pub fn new(context: &Context, source: &dyn Source<T>) -> Result<Option<Self>> {
+        let rows = source.rows();
+        if !memory::affords_cache((rows * rows).saturating_mul(size_of::<T>())) {
+            return Ok(None);
+        }
+        let mut values = memory::zeros(rows * rows);
+        symmetric(context, source, &mut values)?;
+        Ok(Some(Self { values, rows, obeys_triangle_inequality: source.obeys_triangle_inequality() }))
+    }
+}
+
+impl<T: Float> Source<T> for Cache<T> {
+    fn rows(&self) -> usize {
+        self.rows
+    }
+
+    fn cost(&self) -> usize {
+        READ_COST
+    }
+
+    fn obeys_triangle_inequality(&self) -> bool {
+        self.obeys_triangle_inequality
+    }
+
+    fn tile(&self, ids: &[u32], panel: &Panel<T>, out: &mut [Lanes<T>]) -> Result<()> {
+        Precomputed(Matrix::new(&self.values, self.rows)).tile(ids, panel, out)
     }
 }
 

@@ -1,9 +1,11 @@
-//! The ending that keeps each lane's two smallest values.
+//! Keeping each lane's two smallest values.
 
 use fearless_simd::prelude::*;
 
 use crate::distance::kernel::Ending;
-use crate::simd::Lanes;
+use crate::float::Float;
+use crate::simd::{LANES, Lanes};
+use crate::vectorized;
 
 pub struct Ranking {
     pub best: Lanes<f32>,
@@ -29,4 +31,21 @@ impl<S: Simd> Ending<S, S::f32s> for Ranking {
         self.second.store(lane, second.min(best.max(value)));
         self.best.store(lane, best.min(value));
     }
+}
+
+/// The same for a stored tile whose first row has the number `first`, keeping both numbers. Ties go to the lowest.
+pub fn keep_two<T: Float>(tile: &[Lanes<T>], first: usize, slots: &mut [Lanes<u32>; 2], distances: &mut [Lanes<T>; 2]) {
+    vectorized!(|_| {
+        let ([mut best_slot, mut second_slot], [mut best, mut second]) = (*slots, *distances);
+        for (slot, new) in (first as u32..).zip(tile) {
+            for lane in 0..LANES {
+                let runner_up = if new[lane] < second[lane] { slot } else { second_slot[lane] };
+                second_slot[lane] = if new[lane] < best[lane] { best_slot[lane] } else { runner_up };
+                best_slot[lane] = if new[lane] < best[lane] { slot } else { best_slot[lane] };
+                second[lane] = second[lane].lesser(best[lane].greater(new[lane]));
+                best[lane] = best[lane].lesser(new[lane]);
+            }
+        }
+        (*slots, *distances) = ([best_slot, second_slot], [best, second]);
+    })
 }

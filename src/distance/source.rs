@@ -36,6 +36,33 @@ pub trait Source<T: Float>: Sync {
     fn tile(&self, ids: &[u32], panel: &Panel<T>, out: &mut [Lanes<T>]) -> Result<()>;
 }
 
+/// Some rows of a source, numbered by their places in the list.
+pub struct Subset<'a, T>(pub &'a dyn Source<T>, pub &'a [u32]);
+
+impl<T> Subset<'_, T> {
+    fn translate(&self, places: &[u32]) -> Vec<u32> {
+        places.iter().map(|&place| self.1[place as usize]).collect()
+    }
+}
+
+impl<T: Float> Source<T> for Subset<'_, T> {
+    fn rows(&self) -> usize {
+        self.1.len()
+    }
+
+    fn cost(&self) -> usize {
+        self.0.cost()
+    }
+
+    fn pack(&self, ids: &[u32], panel: &mut Panel<T>) {
+        self.0.pack(&self.translate(ids), panel);
+    }
+
+    fn tile(&self, ids: &[u32], panel: &Panel<T>, out: &mut [Lanes<T>]) -> Result<()> {
+        self.0.tile(&self.translate(ids), panel, out)
+    }
+}
+
 /// One thread's buffers for sweeping a source.
 #[derive(Default)]
 pub struct Sweeper<T: Float> {

@@ -2,9 +2,9 @@
 
 use super::{Fit, KMeans, Start};
 use crate::cluster::assignment::Assignment;
-use crate::distance::kernel::{squared_distance, squared_length};
+use crate::cluster::centres::{place, placed};
+use crate::distance::kernel::squared_distance;
 use crate::distance::nearest::Searcher;
-use crate::distance::points::Points;
 use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::Weights;
@@ -28,11 +28,7 @@ impl<'a, T: Float> Lloyd<'a, T> {
         weights: Weights<'a>,
         start: Vec<f64>,
     ) -> Result<Self> {
-        let mut centres = start.clone();
-        let columns = searcher.points.measure.depth;
-        for (centre, start) in centres.chunks_mut(columns).zip(start.chunks(columns)) {
-            place(searcher.points, start, centre);
-        }
+        let centres = placed(searcher.points, &start);
         Ok(Self { options, assignment: Assignment::new(context, searcher, weights, &centres)?, centres, steps: 0 })
     }
 
@@ -138,17 +134,5 @@ impl<'a, T: Float> Lloyd<'a, T> {
     pub fn into_fit(mut self) -> Fit {
         let labels = std::mem::take(&mut self.assignment.labels);
         self.fit(labels)
-    }
-}
-
-/// Sets `centre` to `mean` as the model will store it: in the data's float width, and a unit vector under cosine.
-/// A mean without direction leaves the centre where it is.
-#[inline(always)]
-pub fn place<T: Float>(points: &Points<T>, mean: &[f64], centre: &mut [f64]) {
-    let angular = points.measure.metric.is_angular();
-    let scale = if angular { vectorized!(|simd| squared_length(simd, mean)).sqrt().recip() } else { 1.0 };
-    if scale.is_finite() {
-        let original = points.original;
-        centre.iter_mut().zip(mean).for_each(|(centre, mean)| *centre = original.round(mean * scale));
     }
 }

@@ -4,24 +4,17 @@ mod lloyd;
 mod refine;
 
 use self::lloyd::Lloyd;
+use super::centres::{Start, directed_weights};
+use super::checks::{check_clusters, check_start};
 use super::restarts::best_of;
-use super::seeding;
 use crate::distance::metric::Metric;
 use crate::distance::nearest::Searcher;
 use crate::distance::points::{Plan, Points, in_planned_width};
-use crate::distance::scan::scan;
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::float::Float;
-use crate::matrix::{Matrix, Table, Weights};
+use crate::matrix::{Table, Weights};
 use crate::parallel::Context;
 use crate::random::Random;
-
-#[derive(Clone, Debug)]
-pub enum Start {
-    PlusPlus,
-    Random,
-    Given(Vec<f64>),
-}
 
 #[derive(Clone, Debug)]
 pub struct KMeans {
@@ -43,28 +36,6 @@ pub struct Fit {
     pub steps: usize,
     /// The clusters that hold rows.
     pub occupied: usize,
-}
-
-pub fn check_clusters(clusters: usize, rows: usize) -> Result<()> {
-    ensure!(clusters <= rows, "n_clusters={clusters} is more than the number of rows (n_samples={rows})");
-    Ok(())
-}
-
-/// Checks a start that the user gave as rows of the same kind as `table`'s.
-pub fn check_start(context: &Context, start: &[f64], count: usize, table: Table) -> Result<()> {
-    let columns = table.columns();
-    ensure!(start.len() == count * columns, "init must hold {count} rows of {columns} columns");
-    let largest = scan(context, Table::Double(Matrix::new(start, columns)), "init")?.largest;
-    ensure!(table.round(largest).is_finite(), "init contains {largest:e}, which float32 data cannot hold");
-    Ok(())
-}
-
-/// Rows without direction cannot pull on a centre. Returns weights that say so, if there are such rows.
-pub fn directed_weights<T: Float>(points: &Points<T>, weights: Weights) -> Result<Option<Vec<f64>>> {
-    let kept = points.without_blanks(weights);
-    let any_left = kept.as_ref().is_none_or(|kept| kept.iter().any(|&weight| weight > 0.0));
-    ensure!(any_left, "every row is zero, so none has a direction for metric='cosine'");
-    Ok(kept)
 }
 
 impl KMeans {
@@ -98,12 +69,7 @@ impl KMeans {
         weights: Weights,
         random: &mut Random,
     ) -> Result<Fit> {
-        let rows = searcher.points.coordinates();
-        let centres = match &self.start {
-            Start::PlusPlus => rows.gather(&seeding::for_means(context, searcher, weights, self.clusters, random)?),
-            Start::Random => rows.gather(&random.distinct_rows(rows.rows(), self.clusters, weights)),
-            Start::Given(centres) => centres.clone(),
-        };
+        let centres = self.start.centres(context, searcher, weights, self.clusters, random)?;
         context.begin("k-means", self.max_steps);
         let mut lloyd = Lloyd::new(context, self, searcher, weights, centres)?;
         lloyd.converge(context)?;

@@ -3,9 +3,10 @@
 //! The cost of a merge follows from the clusters' sums (Ward 1963). The gain of a split is estimated by 2-means on some
 //! of the cluster's rows. Lloyd's algorithm then runs on, and the result is kept only if the inertia fell.
 
-use super::lloyd::{Lloyd, place};
+use super::lloyd::Lloyd;
 use super::{Fit, KMeans, Start};
 use crate::cluster::assignment::Assignment;
+use crate::cluster::centres::place;
 use crate::distance::metric::Metric;
 use crate::distance::points::Plan;
 use crate::distance::source::Sweeper;

@@ -4,13 +4,14 @@ use super::{Found, Targets};
 use crate::distance::kernel::Rows;
 use crate::distance::panel::Panel;
 use crate::distance::points::Points;
+use crate::distance::ranking::keep_two;
 use crate::distance::scan::{LARGEST_VALUE, Magnitudes, scan};
 use crate::distance::source::TILE_ROWS;
 use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::{Matrix, ids};
 use crate::parallel::{Context, blocks};
-use crate::simd::{LANES, Lanes};
+use crate::simd::Lanes;
 use crate::vectorized;
 
 #[derive(Default)]
@@ -36,7 +37,7 @@ pub fn decide<T: Float>(
     }
     scratch.panel.pack(Matrix::new(&scratch.rows, targets.stored), &ids(0..rows.len()));
     scratch.tile.resize(TILE_ROWS.min(targets.count()), Lanes::default());
-    let (mut best, mut labels) = (Lanes::splat(f64::INFINITY), Lanes::splat(0));
+    let (mut labels, mut distances) = ([Lanes::splat(0); 2], [Lanes::splat(f64::INFINITY); 2]);
     for block in blocks(targets.count(), TILE_ROWS) {
         let values = &targets.values[block.start * targets.stored..block.end * targets.stored];
         points.measure.reference_tile(
@@ -44,21 +45,9 @@ pub fn decide<T: Float>(
             &scratch.panel,
             &mut scratch.tile,
         );
-        keep_nearest(&scratch.tile[..block.len()], block.start, &mut best, &mut labels);
+        keep_two(&scratch.tile[..block.len()], block.start, &mut labels, &mut distances);
     }
-    *found = Found { labels, lead: Lanes::splat(0.0), distances: best };
+    let [labels, seconds] = labels.map(|labels| Lanes(labels.map(|label| label as i32)));
+    *found = Found { labels, lead: Lanes::splat(0.0), distances: distances[0], seconds };
     Ok(())
-}
-
-fn keep_nearest(tile: &[Lanes<f64>], first: usize, best: &mut Lanes<f64>, labels: &mut Lanes<i32>) {
-    vectorized!(|_| {
-        let (mut nearest, mut chosen) = (*best, *labels);
-        for (place, distances) in tile.iter().enumerate() {
-            for lane in 0..LANES {
-                chosen[lane] = if distances[lane] < nearest[lane] { (first + place) as i32 } else { chosen[lane] };
-                nearest[lane] = nearest[lane].lesser(distances[lane]);
-            }
-        }
-        (*best, *labels) = (nearest, chosen);
-    })
 }

@@ -55,6 +55,8 @@ pub struct Found {
     pub lead: Lanes<f32>,
     /// The distance to the nearest target. Set only by a searcher that is not [`Searcher::filtered`].
     distances: Lanes<f64>,
+    /// The second nearest target. Set only by the float64 tier.
+    seconds: Lanes<i32>,
 }
 
 /// One thread's buffers.
@@ -288,4 +290,22 @@ pub fn nearest_rows(
         let searcher = Searcher::new(context, &points, y.rows(), 1)?;
         searcher.label_all(context, &searcher.targets(y), labels, distances)
     })
+}
+
+/// Checks both tables and gives each row of `x` its nearest and second nearest in `y`.
+pub fn two_nearest(context: &Context, metric: Metric, x: Table, y: Table, out: &mut [[i32; 2]]) -> Result<()> {
+    let plan = Plan::new(context, metric, &[("X", x), ("Y", y)])?.for_nearest(x);
+    in_planned_width!(plan, |T| {
+        let points = plan.points::<T>(context, x)?;
+        let (targets, size) =
+            (Searcher::new(context, &points, 0, 0)?.targets(y), rows_per_task(y.rows() * y.columns()));
+        context.map_with(blocks(x.rows(), size).zip(out.chunks_mut(size)), |(scratch, found), (rows, out)| {
+            for (ids, out) in ids(rows).chunks(LANES).zip(out.chunks_mut(LANES)) {
+                exact::decide(context, &points, &targets, ids, scratch, found)?;
+                out.iter_mut().enumerate().for_each(|(lane, out)| *out = [found.labels[lane], found.seconds[lane]]);
+            }
+            Ok(())
+        })
+    })?;
+    Ok(())
 }

@@ -1,0 +1,131 @@
+//! Self-organizing maps (Kohonen 2013).
+
+mod batch;
+mod grid;
+mod online;
+mod plane;
+
+pub use self::grid::{Grid, Neighborhood};
+use super::assignment::Assignment;
+use super::centres::{self, directed_weights, placed};
+use super::checks::{check_clusters, check_start};
+use super::kmeans::KMeans;
+use crate::distance::metric::Metric;
+use crate::distance::nearest::Searcher;
+use crate::distance::points::{Plan, Points, in_planned_width};
+use crate::error::Result;
+use crate::float::Float;
+use crate::matrix::{Matrix, Table, Weights};
+use crate::moments::Moments;
+use crate::parallel::Context;
+use crate::random::Random;
+
+#[derive(Clone, Debug)]
+pub enum Start {
+    Plane,
+    Random,
+    Given(Vec<f64>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Som {
+    pub grid: Grid,
+    pub online: bool,
+    pub epochs: usize,
+    /// The neighbourhood's width at the start and at the end.
+    pub sigma: [f64; 2],
+    pub learning_rate: f64,
+    pub neighborhood: Neighborhood,
+    pub start: Start,
+    /// Groups of nodes to find, if any.
+    pub clusters: Option<usize>,
+    pub seed: u64,
+}
+
+#[derive(Clone)]
+pub struct Fit {
+    pub nodes: Vec<f64>,
+    /// Each node's group; without groups, its own number.
+    pub node_labels: Vec<u32>,
+    pub labels: Vec<u32>,
+    /// The groups that hold rows.
+    pub occupied: usize,
+}
+
+impl Som {
+    /// `metric` is Euclidean or cosine.
+    pub fn fit(&self, context: &Context, (table, metric): (Table, Metric), weights: Weights) -> Result<Fit> {
+        check_clusters(self.clusters.unwrap_or(1), table.rows())?;
+        if let Start::Given(nodes) = &self.start {
+            check_start(context, nodes, self.grid.nodes(), table)?;
+        }
+        let plan = Plan::new(context, metric, &[("X", table)])?;
+        let (nodes, mut labels) =
+            in_planned_width!(plan, |T| self.train(context, &plan.points::<T>(context, table)?, weights))?;
+        let mut hits = vec![0.0; self.grid.nodes()];
+        labels.iter().enumerate().for_each(|(row, &node)| hits[node as usize] += weights.of(row));
+        let (node_labels, occupied) = self.group_nodes(context, Matrix::new(&nodes, table.columns()), metric, &hits)?;
+        labels.iter_mut().for_each(|label| *label = node_labels[*label as usize]);
+        Ok(Fit { nodes, node_labels, labels, occupied })
+    }
+
+    /// Returns the nodes, and each row's nearest.
+    fn train<T: Float>(&self, context: &Context, points: &Points<T>, weights: Weights) -> Result<(Vec<f64>, Vec<u32>)> {
+        let kept = directed_weights(points, weights)?;
+        let (weights, mut random) = (Weights(kept.as_deref().or(weights.0)), Random::new(self.seed, 0));
+        let mut nodes = placed(points, &self.first_nodes(points.coordinates(), weights, &mut random));
+        let searcher = Searcher::new(context, points, self.grid.nodes(), if self.online { 1 } else { self.epochs })?;
+        context.begin("epochs", self.epochs);
+        if self.online {
+            nodes = placed(points, &online::train(context, self, points, weights, &nodes, &mut random)?);
+            return centres::labels(context, &searcher, &nodes).map(|labels| (nodes, labels));
+        }
+        let mut assignment = Assignment::new(context, &searcher, weights, &nodes)?;
+        for epoch in 0..self.epochs {
+            nodes = placed(points, &self.after_epoch(context, epoch, &assignment.moments, &nodes)?);
+            assignment.update(context, &nodes)?;
+            context.advance(1);
+        }
+        Ok((nodes, assignment.labels))
+    }
+
+    pub fn first_nodes<T: Float>(&self, rows: Matrix<T>, weights: Weights, random: &mut Random) -> Vec<f64> {
+        match &self.start {
+            Start::Plane => plane::nodes(self.grid, rows, weights),
+            Start::Random => {
+                let weighty = (0..rows.rows()).filter(|&row| weights.of(row) > 0.0).count();
+                let drawn = random.distinct_rows(rows.rows(), weighty.min(self.grid.nodes()), weights);
+                rows.gather(&drawn.into_iter().cycle().take(self.grid.nodes()).collect::<Vec<_>>())
+            }
+            Start::Given(nodes) => nodes.clone(),
+        }
+    }
+
+    /// The nodes after a batch epoch in which the rows nearest to each had these `moments`.
+    pub fn after_epoch(&self, context: &Context, epoch: usize, moments: &Moments, nodes: &[f64]) -> Result<Vec<f64>> {
+        let progress = if self.epochs == 1 { 1.0 } else { epoch as f64 / (self.epochs - 1) as f64 };
+        batch::smoothed(context, self.grid, (self.neighborhood, self.sigma_at(progress)), moments, nodes)
+    }
+
+    /// Falls geometrically as `progress` goes from 0 to 1.
+    fn sigma_at(&self, progress: f64) -> f64 {
+        self.sigma[0] * (self.sigma[1] / self.sigma[0]).powf(progress)
+    }
+
+    /// k-means on the nodes, weighted by their hits. Returns each node's group, and how many groups have hits.
+    pub fn group_nodes(
+        &self,
+        context: &Context,
+        nodes: Matrix<f64>,
+        metric: Metric,
+        hits: &[f64],
+    ) -> Result<(Vec<u32>, usize)> {
+        let Some(clusters) = self.clusters else { return Ok(((0..nodes.rows() as u32).collect(), nodes.rows())) };
+        check_clusters(clusters, nodes.rows())?;
+        let start = centres::Start::PlusPlus;
+        let kmeans =
+            KMeans { clusters, start, restarts: 10, max_steps: 300, tolerance: 0.0, refine: true, seed: self.seed };
+        let fit = kmeans.fit(&context.quiet(), (Table::Double(nodes), metric), Weights(Some(hits)))?;
+        Ok((fit.labels, fit.occupied))
+    }
+}
