@@ -122,10 +122,23 @@ impl Moments {
         clusters: usize,
     ) -> Result<Self> {
         let mut anchors = vec![0; clusters];
-        let arrivals = arrivals(context, labels, |_| true)?;
-        arrivals.iter().flatten().for_each(|arrival| anchors[arrival.to as usize] = arrival.row);
-        let mut moments = Self::new(Matrix::new(&rows.gather(&anchors), rows.columns()));
-        moments.apply(context, rows, weights, &arrivals, labels)?;
+        (0..)
+            .zip(labels)
+            .filter(|&(_, &label)| label != UNASSIGNED)
+            .for_each(|(row, &label)| anchors[label as usize] = row);
+        Self::around(context, Matrix::new(&rows.gather(&anchors), rows.columns()), rows, weights, labels)
+    }
+
+    /// The sums of rows that have `labels` and lie near their `centres`.
+    pub fn around<T: Float>(
+        context: &Context,
+        centres: Matrix<f64>,
+        rows: Matrix<T>,
+        weights: Weights,
+        labels: &[u32],
+    ) -> Result<Self> {
+        let mut moments = Self::new(centres);
+        moments.apply(context, rows, weights, &arrivals(context, labels, |_| true)?, labels)?;
         Ok(moments)
     }
 

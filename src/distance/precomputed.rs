@@ -9,7 +9,7 @@ use crate::float::Float;
 use crate::matrix::{Matrix, Table, ids, in_either_width};
 use crate::memory;
 use crate::parallel::{Context, blocks, rows_per_task};
-use crate::simd::{LANES, Lanes, prefetch};
+use crate::simd::{LANES, Lanes};
 use crate::vectorized;
 
 /// Reading a distance from memory takes about as long as this many kernel terms.
@@ -27,7 +27,17 @@ impl<T: Float> Source<T> for Precomputed<'_, T> {
         READ_COST
     }
 
+    /// By symmetry, the lanes' own rows hold all their distances, and whole rows stream from memory.
+    fn pack_for_all(&self, ids: &[u32], panel: &mut Panel<T>) {
+        panel.pack(self.0, ids);
+        ids.iter().enumerate().for_each(|(lane, &id)| panel.columns[id as usize][lane] = T::ZERO);
+    }
+
     fn tile(&self, ids: &[u32], panel: &Panel<T>, out: &mut [Lanes<T>]) -> Result<()> {
+        if !panel.columns.is_empty() {
+            vectorized!(|_| ids.iter().zip(out).for_each(|(&id, out)| *out = panel.columns[id as usize]));
+            return Ok(());
+        }
         let lanes = &panel.ids[..];
         let first = lanes[0] as usize;
         let consecutive = lanes.len() == LANES && lanes.iter().zip(lanes[0]..).all(|(&id, next)| id == next);
@@ -35,8 +45,6 @@ impl<T: Float> Source<T> for Precomputed<'_, T> {
             let row = self.0.row(id as usize);
             if consecutive {
                 out.copy_from_slice(&row[first..first + LANES]);
-                // Most callers come back for the next columns.
-                prefetch(&row[first + LANES..row.len().min(first + 2 * LANES)]);
                 // The diagonal may hold rounding noise.
                 if let Some(own) = out.get_mut((id as usize).wrapping_sub(first)) {
                     *own = T::ZERO;
@@ -82,6 +90,10 @@ impl<T: Float> Source<T> for Cache<T> {
 
     fn obeys_triangle_inequality(&self) -> bool {
         self.obeys_triangle_inequality
+    }
+
+    fn pack_for_all(&self, ids: &[u32], panel: &mut Panel<T>) {
+        Precomputed(Matrix::new(&self.values, self.rows)).pack_for_all(ids, panel);
     }
 
     fn tile(&self, ids: &[u32], panel: &Panel<T>, out: &mut [Lanes<T>]) -> Result<()> {

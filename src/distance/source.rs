@@ -30,6 +30,12 @@ pub trait Source<T: Float>: Sync {
     /// Makes up to 64 rows the lanes of later tiles.
     fn pack(&self, ids: &[u32], panel: &mut Panel<T>) {
         panel.set_ids(ids);
+        panel.columns.clear();
+    }
+
+    /// Like [`Self::pack`], for a panel that will meet most rows.
+    fn pack_for_all(&self, ids: &[u32], panel: &mut Panel<T>) {
+        self.pack(ids, panel);
     }
 
     /// Writes the distance from each of `ids` to each packed row: `out[place][lane]`.

@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_PI_2, LN_2, SQRT_2};
 
 use fearless_simd::prelude::*;
 
-use super::Vector;
+use super::{Lanes, Vector};
 use crate::float::Float;
 
 #[inline(always)]
@@ -27,21 +27,24 @@ macro_rules! series {
 }
 
 /// 2^x in powers of x.
-const EXP2: [f64; 13] = series!(13, 1.0, |n| LN_2 / n);
+const EXP2: [f64; 12] = series!(12, 1.0, |n| LN_2 / n);
 /// log2((1 + x) / (1 - x)) / x in powers of x².
 const LOG2: [f64; 10] = series!(10, 2.0 / LN_2, |n| (2.0 * n - 1.0) / (2.0 * n + 1.0));
 /// asin(x) / x in powers of x².
 const ASIN: [f64; 22] = series!(22, 1.0, |n| (2.0 * n - 1.0) * (2.0 * n - 1.0) / (2.0 * n * (2.0 * n + 1.0)));
 
-/// Float32 needs only the first `single_terms` coefficients.
+/// Float32 needs only the first `single_terms` coefficients. Both counts are even.
 #[inline(always)]
 fn polynomial<S: Simd, T: Float>(x: Vector<T, S>, coefficients: &[f64], single_terms: usize) -> Vector<T, S> {
     let terms = if T::IS_SINGLE { single_terms } else { coefficients.len() };
-    let mut sum = splat::<S, T>(x.token(), coefficients[terms - 1]);
-    for term in (0..terms - 1).rev() {
-        sum = sum.mul_add(x, T::from_f64(coefficients[term]));
+    // Even and odd terms apart, which halves the chain of dependent steps.
+    let (square, pairs) = (x * x, coefficients[..terms].as_chunks::<2>().0);
+    let mut sums =
+        [splat::<S, T>(x.token(), pairs[pairs.len() - 1][0]), splat::<S, T>(x.token(), pairs[pairs.len() - 1][1])];
+    for pair in pairs.iter().rev().skip(1) {
+        sums = [sums[0].mul_add(square, T::from_f64(pair[0])), sums[1].mul_add(square, T::from_f64(pair[1]))];
     }
-    sum
+    sums[1].mul_add(x, sums[0])
 }
 
 /// The bits of the mantissa, and the bias of the exponent.
@@ -60,7 +63,7 @@ fn log2<S: Simd, T: Float>(x: Vector<T, S>) -> Vector<T, S> {
     let exponent = Vector::<T, S>::from_bits(biased | shifter.to_bits()) - (shifter + T::from_f64(bias));
     let mantissa = Vector::<T, S>::from_bits(x.to_bits() + one.to_bits() - (biased << mantissa_bits));
     let ratio = (mantissa - one) / (mantissa + one);
-    polynomial::<S, T>(ratio * ratio, &LOG2, 5).mul_add(ratio, exponent)
+    polynomial::<S, T>(ratio * ratio, &LOG2, 6).mul_add(ratio, exponent)
 }
 
 /// Zero where the result would be subnormal.
@@ -77,16 +80,38 @@ fn exp2<S: Simd, T: Float>(x: Vector<T, S>) -> Vector<T, S> {
 /// `x` to a positive `exponent`, for finite `x >= 0`.
 #[inline(always)]
 pub fn power<S: Simd, T: Float>(x: Vector<T, S>, exponent: f64) -> Vector<T, S> {
-    let whole = exponent as u32;
-    if f64::from(whole) == exponent && whole <= 8 {
+    if is_small_integer(exponent) {
         let mut product = x;
-        for _ in 1..whole {
+        for _ in 1..exponent as u32 {
             product *= x;
         }
         return product;
     }
     let result = exp2::<S, T>(log2::<S, T>(x) * T::from_f64(exponent));
     x.simd_gt(T::ZERO).select(result, splat::<S, T>(x.token(), 0.0))
+}
+
+/// [`power`] on all lanes, in two short loops whose iterations the processor can overlap.
+#[inline(always)]
+pub fn powers<S: Simd>(simd: S, x: &Lanes<f64>, exponent: f64, out: &mut Lanes<f64>) {
+    if is_small_integer(exponent) {
+        for lane in Lanes::<f64>::vectors(simd) {
+            out.store(lane, power::<S, f64>(x.at(simd, lane), exponent));
+        }
+        return;
+    }
+    for lane in Lanes::<f64>::vectors(simd) {
+        let x = x.at(simd, lane);
+        out.store(lane, x.simd_gt(0.0).select(log2::<S, f64>(x) * exponent, splat::<S, f64>(simd, f64::MIN)));
+    }
+    for lane in Lanes::<f64>::vectors(simd) {
+        out.store(lane, exp2::<S, f64>(out.at(simd, lane)));
+    }
+}
+
+#[inline(always)]
+fn is_small_integer(exponent: f64) -> bool {
+    exponent <= 8.0 && f64::from(exponent as u32) == exponent
 }
 
 /// For `x` in [0, 1].

@@ -11,7 +11,7 @@ use crate::distance::panel::Panel;
 use crate::distance::tile::Measure;
 use crate::float::Float;
 use crate::matrix::Matrix;
-use crate::simd::math::power;
+use crate::simd::math::powers;
 use crate::simd::{LANES, Lanes};
 use crate::vectorized;
 
@@ -64,8 +64,15 @@ impl Memberships {
             for lane in Lanes::<f64>::vectors(simd) {
                 let (square, nearest) = (squares.at(simd, lane), nearest.at(simd, lane));
                 // A row on a centre belongs to it alone.
-                let ratio = square.simd_gt(nearest).select(nearest / square, one);
-                let share = if m == 2.0 { ratio } else { power::<S, f64>(ratio, exponent) };
+                pulls.store(lane, square.simd_gt(nearest).select(nearest / square, one));
+            }
+            if m == 2.0 {
+                *shares = *pulls;
+            } else {
+                powers(simd, pulls, exponent, shares);
+            }
+            for lane in Lanes::<f64>::vectors(simd) {
+                let (ratio, share) = (pulls.at(simd, lane), shares.at(simd, lane));
                 // Subnormal products would be slow, and this little moves no centre.
                 let share = share.simd_gt(1e-150).select(share, one - one);
                 shares.store(lane, share);
@@ -74,15 +81,12 @@ impl Memberships {
             }
         }
         let mut scales = Lanes::default();
-        for lane in Lanes::<f64>::vectors(simd) {
-            let per_total = one / totals.at(simd, lane);
-            totals.store(lane, per_total);
-            scales.store(lane, power::<S, f64>(per_total, m) * weights.at(simd, lane));
-        }
+        totals.iter_mut().for_each(|total| *total = 1.0 / *total);
+        powers(simd, &totals, m, &mut scales);
         for (shares, pulls) in self.shares.iter_mut().zip(&mut self.pulls) {
             for lane in 0..LANES {
                 shares[lane] *= totals[lane];
-                pulls[lane] *= scales[lane];
+                pulls[lane] *= scales[lane] * weights[lane];
             }
         }
     }

@@ -57,7 +57,7 @@ impl<T: Float> Entry<T> {
 
 #[derive(Default)]
 struct Scratch<T: Float> {
-    panels: Vec<Panel<T>>,
+    panel: Panel<T>,
     tile: Vec<Lanes<T>>,
     rows: Vec<u32>,
     entries: Vec<Entry<T>>,
@@ -94,12 +94,7 @@ impl<T: Float> Scorer<T> {
         Self { totals: (0..groups.count()).map(total).collect(), groups, entries }
     }
 
-    /// Candidates in one task. Several panels side by side read a matrix in runs that memory serves well.
-    pub fn task_size(medoids: &Medoids<T>) -> usize {
-        if medoids.problem.coherent { LANES } else { 4 * LANES }
-    }
-
-    /// The scores of those `candidates` that are not medoids.
+    /// The scores of those `candidates` that are not medoids. They come a panel at a time.
     pub fn score<'c>(
         &self,
         context: &Context,
@@ -107,29 +102,28 @@ impl<T: Float> Scorer<T> {
         candidates: impl Iterator<Item = &'c [u32]> + Send,
     ) -> Result<Vec<Score>> {
         let mut scores = context
-            .map_with(candidates, |scratch, candidates| self.score_task(context, medoids, candidates, scratch))?
+            .map_with(candidates, |scratch, candidates| self.score_panel(context, medoids, candidates, scratch))?
             .concat();
         scores.retain(|score| !medoids.is_medoid[score.candidate as usize]);
         Ok(scores)
     }
 
-    fn score_task(
+    fn score_panel(
         &self,
         context: &Context,
         medoids: &Medoids<T>,
         candidates: &[u32],
         scratch: &mut Scratch<T>,
     ) -> Result<Vec<Score>> {
-        let (source, Scratch { panels, tile, rows, entries }) = (medoids.problem.source, scratch);
-        panels.resize(candidates.len().div_ceil(LANES), Panel::default());
-        panels.iter_mut().zip(candidates.chunks(LANES)).for_each(|(panel, candidates)| source.pack(candidates, panel));
+        let (source, Scratch { panel, tile, rows, entries }) = (medoids.problem.source, scratch);
+        source.pack_for_all(candidates, panel);
         tile.resize(TILE_ROWS, Lanes::default());
-        let mut sums = vec![Sums { least_loss: Lanes::splat(f64::INFINITY), ..Sums::default() }; panels.len()];
+        let mut sums = Sums { least_loss: Lanes::splat(f64::INFINITY), ..Sums::default() };
         let mut gaps = vec![T::ZERO; medoids.rows.len()];
         for (slots, gaps) in
             medoids.rows.chunks(TILE_ROWS).zip(gaps.chunks_mut(TILE_ROWS)).filter(|_| medoids.problem.coherent)
         {
-            source.tile(slots, &panels[0], tile)?;
+            source.tile(slots, panel, tile)?;
             vectorized!(|simd| for (gap, distances) in gaps.iter_mut().zip(&*tile) {
                 *gap = distances.range(simd, candidates.len()).0;
             });
@@ -161,22 +155,18 @@ impl<T: Float> Scorer<T> {
                 if tiles % 64 == 0 {
                     context.check()?;
                 }
-                for (panel, sums) in panels.iter().zip(&mut sums) {
-                    source.tile(near, panel, tile)?;
-                    vectorized!(|simd| sums.add(simd, tile, entries));
-                }
+                source.tile(near, panel, tile)?;
+                vectorized!(|simd| sums.add(simd, tile, entries));
             }
-            sums.iter_mut().for_each(|sums| sums.close(slot, unmeasured));
+            sums.close(slot, unmeasured);
         }
-        sums.iter_mut().for_each(|sums| sums.close(cheapest.1, cheapest.0));
-        let score = |(place, &candidate): (usize, &u32)| {
-            let (sums, lane) = (&sums[place / LANES], place % LANES);
-            Score {
-                candidate,
-                gain: sums.gain[lane],
-                slot: sums.slot[lane],
-                change: sums.least_loss[lane] - sums.gain[lane],
-            }
+        sums.close(cheapest.1, cheapest.0);
+        let Sums { gain, least_loss, slot, .. } = sums;
+        let score = |(lane, &candidate): (usize, &u32)| Score {
+            candidate,
+            gain: gain[lane],
+            slot: slot[lane],
+            change: least_loss[lane] - gain[lane],
         };
         Ok(candidates.iter().enumerate().map(score).collect())
     }

@@ -7,8 +7,9 @@ use crate::error::Result;
 use crate::float::Float;
 use crate::parallel::Context;
 use crate::random::Random;
+use crate::simd::LANES;
 
-/// Tasks scored between swaps: few while swaps are frequent and scores soon stale, many once they are rare.
+/// Panels scored between swaps: few while swaps are frequent and scores soon stale, many once they are rare.
 const BATCH: std::ops::RangeInclusive<usize> = 4..=256;
 /// Between full passes, the best candidates are searched on their own: this many for each medoid.
 const FAVOURITES: usize = 8;
@@ -23,7 +24,7 @@ fn try_swap<T: Float>(context: &Context, medoids: &mut Medoids<T>, candidate: u3
 pub fn best_first<T: Float>(context: &Context, medoids: &mut Medoids<T>, max_steps: usize) -> Result<Ending> {
     context.begin("swaps", max_steps);
     for steps in 1..=max_steps {
-        let tasks = medoids.problem.candidates.chunks(Scorer::task_size(medoids));
+        let tasks = medoids.problem.candidates.chunks(LANES);
         let best = Scorer::new(medoids).score(context, medoids, tasks)?.into_iter().min_by(Score::by_change);
         if !best.map_or(Ok(false), |best| try_swap(context, medoids, best.candidate))? {
             return Ok(Ending { steps, converged: true });
@@ -40,8 +41,7 @@ pub fn eagerly<T: Float>(
     max_steps: usize,
     random: &mut Random,
 ) -> Result<Ending> {
-    let size = Scorer::task_size(medoids);
-    let mut tasks: Vec<&[u32]> = medoids.problem.candidates.chunks(size).collect();
+    let mut tasks: Vec<&[u32]> = medoids.problem.candidates.chunks(LANES).collect();
     random.shuffle(&mut tasks);
     let (mut scorer, mut fruitless, mut batch) = (Scorer::new(medoids), 0, *BATCH.start());
     for steps in 1..=max_steps {
@@ -82,7 +82,7 @@ fn polish<T: Float>(context: &Context, medoids: &mut Medoids<T>, mut seen: Vec<S
     seen.iter().for_each(|score| chosen[score.candidate as usize] = true);
     let favourites: Vec<u32> = medoids.problem.candidates.iter().copied().filter(|&row| chosen[row as usize]).collect();
     for round in 0.. {
-        let scores = Scorer::new(medoids).score(context, medoids, favourites.chunks(crate::simd::LANES))?;
+        let scores = Scorer::new(medoids).score(context, medoids, favourites.chunks(LANES))?;
         if !swap_best_of_each_slot(context, medoids, &scores)? {
             return Ok(round > 0);
         }

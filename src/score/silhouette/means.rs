@@ -37,7 +37,11 @@ pub fn runs<'a>(
     mut parts: &'a mut [Parts],
 ) -> Vec<(&'a [u32], &'a mut [Parts])> {
     // Longer runs share the packing of other clusters, but hold a distance per row and cluster.
-    let size = if clusters.groups.count() > 2048 { LANES } else { 4 * LANES };
+    let size = if clusters.groups.count() > 2048 {
+        LANES
+    } else {
+        (queries.len() / 16).clamp(4 * LANES, 16 * LANES).min((1 << 19) / clusters.groups.count())
+    };
     let runs = queries.chunk_by(|&a, &b| clusters.labels[a as usize] == clusters.labels[b as usize]);
     runs.flat_map(|run| run.chunks(size))
         .map(|run| (run, parts.split_off_mut(..run.len()).expect("one part a query")))
