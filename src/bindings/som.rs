@@ -43,6 +43,10 @@ impl Method for Som {
         Ok(Self { grid: grid(shape), online, epochs, sigma, learning_rate, neighborhood, start, clusters, seed })
     }
 
+    fn clusters(&self) -> usize {
+        self.clusters.unwrap_or(0)
+    }
+
     fn pairs(&self, rows: f64) -> f64 {
         2.0 * rows * (self.grid.nodes() + 16) as f64
     }
@@ -72,9 +76,9 @@ pub fn grid_positions(py: Python, shape: GridTuple) -> Bound<PyArray1<f64>> {
 pub fn grid_squares<'py>(
     py: Python<'py>,
     shape: GridTuple,
-    from: PyReadonlyArray1<i32>,
-    to: PyReadonlyArray1<i32>,
+    starts: PyReadonlyArray1<i32>,
+    ends: PyReadonlyArray1<i32>,
 ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-    let pairs = from.as_slice()?.iter().zip(to.as_slice()?);
+    let pairs = starts.as_slice()?.iter().zip(ends.as_slice()?);
     Ok(PyArray1::from_iter(py, pairs.map(|(&from, &to)| grid(shape).square(from as usize, to as usize))))
 }

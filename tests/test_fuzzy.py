@@ -1,0 +1,68 @@
+import re
+
+import numpy as np
+import pytest
+from oracles import blobs, distances, same_groups
+from sklearn.datasets import load_digits
+
+from covey import FuzzyCMeans
+
+pytestmark = pytest.mark.kernels
+
+
+def memberships(X, centres, m):
+    shares = distances(X, centres) ** (-2 / (m - 1))
+    return shares / shares.sum(1, keepdims=True)
+
+
+@pytest.mark.parametrize("m", [1.1, 1.5, 2, 2.7])
+@pytest.mark.parametrize(("rows", "columns"), [(70, 1), (5000, 7)])
+def test_steps_and_stopping_follow_the_definition(m, rows, columns, dtype):
+    X, truth = blobs(rows, columns, 4, 9, dtype, seed=1)
+    weights, start = 1.0 + np.arange(rows) % 3, np.array([X[truth == group][0] + 0.5 for group in range(4)], float)
+    model = FuzzyCMeans(4, m=m, init=start, tol=1e-6).fit(X, sample_weight=weights)
+    centres, before, steps = start, np.inf, 0
+    while True:
+        u, steps = memberships(X, centres, m), steps + 1
+        pulls = u.T**m * weights
+        centres = pulls @ X / pulls.sum(1, keepdims=True)
+        if abs(u - before).max() < 1e-6:
+            break
+        before = u
+    assert model.n_iter_ == steps
+    tolerance = 1e-6 if dtype == "float32" else 1e-10
+    np.testing.assert_allclose(model.cluster_centers_, centres, tolerance)
+    u = memberships(X, model.cluster_centers_, m)
+    np.testing.assert_allclose(model.membership_, u, atol=tolerance)
+    assert np.array_equal(model.labels_, u.argmax(1))
+    objective = weights @ (u**m * distances(X, model.cluster_centers_, "sqeuclidean")).sum(1)
+    assert (model.objective_, -model.score(X, sample_weight=weights)) == pytest.approx((objective, objective), 1e-10)
+    assert model.partition_coefficient_ == pytest.approx(np.average((u**2).sum(1), weights=weights), 1e-10)
+
+
+@pytest.mark.parametrize("init", ["k-means++", "random"])
+@pytest.mark.parametrize(("scale", "offset"), [(1e-60, 0), (1e60, 0), (1, 1e12)])
+def test_any_scale_and_start(init, scale, offset):
+    X, truth = blobs(300, 2, 3, 20)
+    assert same_groups(FuzzyCMeans(3, init=init, random_state=0).fit_predict(X * scale + offset), truth)
+
+
+def test_merged_centres_are_avoided_or_named():
+    X = load_digits().data
+    assert 1 < FuzzyCMeans(10, random_state=0).fit(X).m_ < 1.5
+    with pytest.warns(UserWarning, match="m=2 makes centres coincide") as caught:
+        assert FuzzyCMeans(10, m=2, random_state=0).fit(X).m_ == 2
+    advised = float(re.search(r"m=([\d.]+) keeps", str(caught[0].message))[1])
+    assert FuzzyCMeans(10, m=advised, random_state=0).fit(X).partition_coefficient_ > 0.3
+
+
+def test_rows_on_centres():
+    assert FuzzyCMeans(2, init=[[1], [5]]).fit([[1], [5], [5]]).membership_.tolist() == [[1, 0], [0, 1], [0, 1]]
+    with pytest.warns(UserWarning, match="distinct"):
+        np.testing.assert_allclose(FuzzyCMeans(2).fit([[1]] * 4).membership_, 0.5)
+
+
+@pytest.mark.parametrize("bad", [{"m": 1}, {"m": "two"}, {"n_clusters": 5}, {"init": np.eye(3)}])
+def test_bad_parameters_are_named(bad):
+    with pytest.raises((ValueError, TypeError), match=rf"\b{next(iter(bad))}\b"):
+        FuzzyCMeans(2).set_params(**bad).fit(np.eye(4))
