@@ -14,8 +14,11 @@ Integers: TypeAlias = NDArray[np.integer[Any]]
 _NATIVE = (np.dtype(np.float32), np.dtype(np.float64))
 
 
-def as_matrix(data: Any, name: str = "X", n_jobs: int | None = None) -> Floats:
-    """A 2-D float32 or float64 array: ``data`` itself if it is one already."""
+def as_matrix(data: Any, name: str = "X", n_jobs: int | None = None, *, checked: bool = True) -> Floats:
+    """A 2-D float32 or float64 array: ``data`` itself if it is one already.
+
+    Unless ``checked`` is off, a table's values are checked here, while its columns still have names.
+    """
     if type(data) is np.ndarray and data.ndim == 2 and data.size and _is_native(data):
         return data
     labels = column_labels(data)
@@ -27,14 +30,20 @@ def as_matrix(data: Any, name: str = "X", n_jobs: int | None = None) -> Floats:
         missing = "feature" if len(array) else "sample"
         raise ValueError(f"{name} has 0 {missing}(s) (shape={array.shape}) while a minimum of 1 is required.")
     array = _native(array, n_jobs)
-    if labels is not None:
+    if checked and labels is not None:
         run(core.check_values, array, name, labels, n_jobs=n_jobs)
     return array
 
 
+def finite(matrix: Floats, name: str = "X", n_jobs: int | None = None) -> Floats:
+    """``matrix``, for a use in which the core would not see its values."""
+    run(core.check_values, matrix, name, range(matrix.shape[1]), n_jobs=n_jobs)
+    return matrix
+
+
 def as_float64(data: Any, name: str) -> NDArray[np.float64]:
     """Numbers of any shape."""
-    return np.require(_numbers(data, name), np.float64, "CAE")
+    return np.require(_numbers(data, name), np.float64, ["C", "A", "E"])
 
 
 def as_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
@@ -48,7 +57,7 @@ def as_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
 
 def refuse_lazy(data: Any) -> None:
     if hasattr(data, "__dask_graph__"):
-        raise TypeError("got a Dask collection, which would be loaded whole; call .compute() if it fits in memory")
+        raise TypeError("got a Dask collection, which would be loaded whole; use covey.dask, or call .compute() first")
     if hasattr(data, "collect_schema") and not hasattr(data, "shape"):
         raise TypeError("got a lazy frame; call .collect() first")
 
@@ -69,7 +78,7 @@ def _native(array: NDArray[Any], n_jobs: int | None) -> Floats:
     if array.dtype in _NATIVE and array.flags.aligned and array.flags.f_contiguous and not array.flags.c_contiguous:
         return run(core.transposed, array.T, n_jobs=n_jobs)  # how tables arrive, and slow in NumPy
     single = array.dtype.kind == "f" and array.dtype.itemsize == 4
-    return np.require(array, np.float32 if single else np.float64, "CAE")
+    return np.require(array, np.float32 if single else np.float64, ["C", "A", "E"])
 
 
 def _table(table: Any, name: str, labels: list[Any]) -> NDArray[Any]:

@@ -52,18 +52,22 @@ class Clusterer(ClusterMixin, BaseEstimator):
         matrix = as_matrix(X, n_jobs=self.n_jobs)
         weights = as_weights(sample_weight, len(matrix))
         options, metric = self._options(matrix.shape[1]), self._metric(matrix)
-        self._adopt(X, matrix, self._run(core.fit, self._method, options, metric, matrix, weights))
+        result = self._run(core.fit, self._method, options, metric, matrix, weights)
+        if type(X) is not np.ndarray or hasattr(self, "feature_names_in_"):
+            validate_data(self, X, skip_check_array=True)
+        self._adopt(matrix, result)
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Integers:
         """Fit, and return ``labels_``."""
         return self.fit(X, sample_weight=sample_weight).labels_
 
-    def _adopt(self, X: Any, matrix: Floats, result: Any) -> None:
-        if type(X) is not np.ndarray or hasattr(self, "feature_names_in_"):
-            validate_data(self, X, skip_check_array=True)
+    def _adopt(self, matrix: Floats, result: Any, columns: list[Any] | None = None) -> Self:
         self.n_features_in_ = matrix.shape[1]
+        if columns and all(isinstance(label, str) for label in columns):
+            self.feature_names_in_ = np.array(columns, object)
         self._keep(matrix, result)
+        return self
 
     def _require_fitted(self) -> None:
         if not hasattr(self, "n_features_in_"):
@@ -153,3 +157,11 @@ def weighted_sum(values: Floats, sample_weight: Any) -> float:
 def warn_of_too_few_rows(found: int, wanted: int) -> None:
     message = f"Only {found} of n_clusters={wanted} clusters differ, because X has too few distinct rows with weight."
     warnings.warn(message, ConvergenceWarning, stacklevel=5)
+
+
+def require_covey(estimator: Any, function: str) -> Clusterer:
+    if not isinstance(estimator, Clusterer):
+        raise TypeError(
+            f"{function} takes a KMeans, KMedoids, DBSCAN, FuzzyCMeans or SOM of covey's, got {estimator!r}"
+        )
+    return estimator

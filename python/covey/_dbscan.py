@@ -2,13 +2,14 @@
 
 import warnings
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from covey import _covey_core as core
 from covey import _parameters as check
-from covey._arrays import Floats, Integers, as_matrix
+from covey._arrays import Floats, Integers, as_matrix, finite
 from covey._base import Clusterer, DistanceInputMixin
 from covey._eps import knee
 from covey._runtime import run
@@ -16,15 +17,8 @@ from covey._space import bind_metric, distances_to_rows
 
 # Rows whose k-distances give the all-noise warning its eps, so that the warning costs less than the fit.
 _ROWS_FOR_ADVICE = 2048
-
-
-class _IndexCache:
-    """Holds the search tree that ``predict`` builds. A copy or a pickle starts empty."""
-
-    index: core.CoreIndex | None = None
-
-    def __reduce__(self) -> Any:
-        return _IndexCache, ()
+# The search tree that predict built for a model's core rows. Kept apart from the model, it is never copied or saved.
+_INDEXES: "WeakKeyDictionary[DBSCAN, tuple[Floats, core.CoreIndex]]" = WeakKeyDictionary()
 
 
 class DBSCAN(DistanceInputMixin, Clusterer):
@@ -94,7 +88,7 @@ class DBSCAN(DistanceInputMixin, Clusterer):
     def _keep(self, X: Floats, result: Any) -> None:
         self.labels_, self.core_sample_indices_, self.n_clusters_ = result
         self._keep_metric()
-        self._fitted_eps, self._cache = float(self.eps), _IndexCache()
+        self._fitted_eps = float(self.eps)
         self.components_ = (X[:, :0] if self._is_precomputed else X).take(self.core_sample_indices_, axis=0)
         if not self.n_clusters_:
             warnings.warn(f"Every row is noise. {self._advice(X)}", UserWarning, stacklevel=4)
@@ -123,7 +117,7 @@ class DBSCAN(DistanceInputMixin, Clusterer):
         """
         matrix, cores, metric = self._new_rows(X), self.core_sample_indices_, self._fitted_metric
         if not len(cores):
-            run(core.check_values, matrix, "X", range(matrix.shape[1]), n_jobs=self.n_jobs)
+            finite(matrix, n_jobs=self.n_jobs)
             return np.full(len(matrix), -1, np.int32)
         if self._has_given_distances:
             unsigned, noise = self.labels_[cores].astype(np.uint32), np.uint32(2**32 - 1)
@@ -131,6 +125,7 @@ class DBSCAN(DistanceInputMixin, Clusterer):
             lowest = [np.where(block <= np.float64(self._fitted_eps), unsigned, noise).min(1) for block in blocks]
             return np.concatenate(lowest).view(np.int32)
         components = as_matrix(self.components_)
-        if self._cache.index is None:
-            self._cache.index = run(core.CoreIndex, components, self.labels_[cores], metric, n_jobs=self.n_jobs)
-        return self._run(self._cache.index.predict, components, self._fitted_eps, matrix)
+        if (known := _INDEXES.get(self)) is None or known[0] is not self.components_:
+            index = run(core.CoreIndex, components, self.labels_[cores], metric, n_jobs=self.n_jobs)
+            known = _INDEXES[self] = self.components_, index
+        return self._run(known[1].predict, components, self._fitted_eps, matrix)

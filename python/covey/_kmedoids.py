@@ -87,7 +87,14 @@ class KMedoids(DistanceInputMixin, PrototypeClusterer):
         if method != "clara" and init not in ("k-medoids++", "random"):
             restarts = 1
         max_iter = check.integer("max_iter", self.max_iter, 0)
-        return check.integer("n_clusters", self.n_clusters), method, init, restarts, max_iter, check.seed(self.random_state)
+        return (
+            check.integer("n_clusters", self.n_clusters),
+            method,
+            init,
+            restarts,
+            max_iter,
+            check.seed(self.random_state),
+        )
 
     def _start(self, method: str) -> str | list[int]:
         if isinstance(self.init, str):

@@ -1,6 +1,6 @@
 """Turns labels of any kind into integers, without merging distinct ones."""
 
-from numbers import Number
+from numbers import Complex
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -29,7 +29,7 @@ class Labels(NamedTuple):
 
 
 def is_noise(label: Any) -> bool:
-    return isinstance(label, Number) and bool(label == -1)
+    return isinstance(label, Complex) and complex(label) == -1
 
 
 def as_labels(labels: Any, name: str) -> Labels:
@@ -47,7 +47,7 @@ def as_labels(labels: Any, name: str) -> Labels:
     if array.ndim != 1:
         raise ValueError(f"{name} must be 1-D, with one label per row, got shape {array.shape}")
     if array.dtype.kind in "iu" and np.can_cast(array.dtype, np.int64):
-        return Labels(np.require(array, np.int32 if np.can_cast(array.dtype, np.int32) else np.int64, "CA"))
+        return Labels(np.require(array, np.int32 if np.can_cast(array.dtype, np.int32) else np.int64, ["C", "A"]))
     if array.dtype.kind == "b":
         return Labels(array.astype(np.int32), np.array([False, True]))
     if array.dtype.kind in "OUST":

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from covey import _covey_core as core
-from covey._arrays import Floats, Integers
+from covey._arrays import Floats, Integers, finite
 from covey._parameters import Metric, named_metric
 from covey._runtime import run
 
@@ -21,7 +21,6 @@ def read_only(array: Floats) -> Floats:
 def bind_metric(metric: Metric, p: Any, X: Floats) -> tuple[str, float] | Callable[[list[int], list[int]], Floats]:
     if not callable(metric):
         return named_metric(metric, p)
-    run(core.check_values, X, "X", range(X.shape[1]))
     rows = list(read_only(X))
 
     def tile(left: list[int], right: list[int]) -> Floats:
@@ -40,7 +39,7 @@ def distances_to_rows(X: Floats, metric: Any, rows: Floats, indices: Integers) -
     from covey.metrics import pairwise_distances
 
     if callable(metric):
-        run(core.check_values, X, "X", range(X.shape[1]))
+        finite(X)
     else:
         run(core.check_distances, X, False)
     size = max(1, 2**20 // len(indices))

@@ -31,6 +31,10 @@ impl Method for Dbscan {
         Ok(Self { eps, min_samples, algorithm })
     }
 
+    fn clusters(&self) -> usize {
+        0
+    }
+
     fn pairs(&self, rows: f64) -> f64 {
         rows * rows
     }

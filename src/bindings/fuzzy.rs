@@ -25,6 +25,10 @@ impl Method for FuzzyCMeans {
         Ok(Self { clusters, m, start: start(&init)?, restarts, max_steps, tolerance, seed })
     }
 
+    fn clusters(&self) -> usize {
+        self.clusters
+    }
+
     fn pairs(&self, rows: f64) -> f64 {
         8.0 * rows * (self.clusters + 4) as f64 * self.restarts as f64
     }

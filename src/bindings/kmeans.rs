@@ -30,6 +30,10 @@ impl Method for KMeans {
         Ok(Self { clusters, start: start(&init)?, restarts, max_steps, tolerance, refine, seed })
     }
 
+    fn clusters(&self) -> usize {
+        self.clusters
+    }
+
     fn pairs(&self, rows: f64) -> f64 {
         2.0 * rows * (self.clusters + 16) as f64 * self.restarts as f64
     }

@@ -33,6 +33,10 @@ impl Method for KMedoids {
         Ok(Self { clusters, search, start, restarts, max_steps, seed })
     }
 
+    fn clusters(&self) -> usize {
+        self.clusters
+    }
+
     fn pairs(&self, rows: f64) -> f64 {
         2.0 * rows * rows * self.restarts as f64
     }

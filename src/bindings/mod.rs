@@ -4,6 +4,7 @@ mod arrays;
 mod dbscan;
 mod distance;
 mod fuzzy;
+mod groups;
 mod kmeans;
 mod kmedoids;
 mod methods;
@@ -24,7 +25,8 @@ mod native {
         dbscan::{CoreIndex, k_distances},
         distance::{check_distances, check_values, nearest, pairwise, two_nearest},
         fuzzy::{fuzzy_objective, memberships},
-        methods::{GroupFits, fit, fit_groups},
+        groups::{GroupFits, check_groups, fit_groups, group_rows},
+        methods::fit,
         runtime::{default_threads, instruction_set},
         scores::{adjusted_information, contingency, dispersion, information, pair_counts, silhouette},
         som::{grid_positions, grid_squares},

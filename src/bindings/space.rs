@@ -8,7 +8,6 @@ use pyo3::prelude::*;
 use super::distance::NamedMetric;
 use super::runtime::Runner;
 use crate::distance::metric::Metric;
-use crate::distance::precomputed::Called;
 use crate::distance::space::Space;
 use crate::error::{Error, Result};
 use crate::matrix::Table;
@@ -72,7 +71,7 @@ impl AnyMetric {
         let (space, terms) = match self.space(table) {
             Some(space @ Space::Points(..)) => (space, pairs * (table.columns() + 16) as f64),
             Some(space) => (space, 32.0 * (table.rows() as f64).powi(2)),
-            None => (Space::Called(Called { rows: table.rows(), function: &function }), 0.0),
+            None => (Space::Called(table, &function), 0.0),
         };
         let result = runner.run(py, terms, |context| job(context, space));
         raised.into_inner().map_or(result, Err)

@@ -30,8 +30,8 @@ class Table(NamedTuple):
 def tabulate(true: Any, pred: Any, prefix: str = "labels", weights: Any = None, n_jobs: int | None = None) -> Table:
     left, right = as_labels(true, f"{prefix}_true"), as_labels(pred, f"{prefix}_pred")
     labellings = left.codes, right.codes, as_weights(weights, len(left.codes))
-    classes, clusters, *cells = run(core.contingency, labellings, n_jobs=n_jobs)
-    return Table(left.decode(classes), right.decode(clusters), *cells)
+    classes, clusters, rows, columns, counts = run(core.contingency, labellings, n_jobs=n_jobs)
+    return Table(left.decode(classes), right.decode(clusters), rows, columns, counts)
 
 
 def contingency_matrix(

@@ -70,10 +70,18 @@ class Matching:
         }
         return pd.DataFrame(columns, pd.Index(self.classes, name="class"))
 
+    def plot(self, ax: Any = None) -> Any:
+        """Draw ``matrix``; see :func:`covey.plot.confusion`."""
+        from covey import plot
+
+        return plot.confusion(self, ax=ax)
+
     def __repr__(self) -> str:
         corner = self.matrix[: _text.MAX_ROWS, :_MAX_SHOWN_COLUMNS]
         header = ["noise" if is_noise(label) else _text.shown(label, 12) for label in self.clusters[: corner.shape[1]]]
-        rows = [[_text.shown(label), *map("{:,}".format, row)] for label, row in zip(self.classes, corner, strict=False)]
+        rows = [
+            [_text.shown(label), *map("{:,}".format, row)] for label, row in zip(self.classes, corner, strict=False)
+        ]
         hidden = sum(self.matrix.shape) - sum(corner.shape)
         title = f"Matched clusters: accuracy {self.accuracy:.1%}, ARI {self.ari:.3f}"
         return "\n".join([title, *_text.table(["class \\ cluster", *header], rows, hidden), *self._leaks()])
@@ -116,7 +124,9 @@ def match_clusters(labels_true: Any, labels_pred: Any, *, n_jobs: int | None = N
     if not height:
         raise ValueError("labels_true and labels_pred are empty")
     if height * width > _MAX_CELLS:
-        raise ValueError(f"{height:,} classes by {width:,} clusters is more than the {_MAX_CELLS:,} cells of a matching")
+        raise ValueError(
+            f"{height:,} classes by {width:,} clusters is more than the {_MAX_CELLS:,} cells of a matching"
+        )
     matrix = table.dense()
     noise = np.array([is_noise(label) for label in table.clusters.tolist()])
     rows, columns = linear_sum_assignment(np.where(noise, 0, matrix), maximize=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from covey import _covey_core as core
-from covey._arrays import Floats, Integers, as_matrix
+from covey._arrays import Floats, Integers, as_matrix, finite
 from covey._parameters import Metric, named_metric
 from covey._runtime import run
 from covey._space import read_only
@@ -94,8 +94,8 @@ def pairwise_distances_argmin_min(
 def _check_pair(x: Floats, y: Floats) -> None:
     if x.shape[1] != y.shape[1]:
         raise ValueError(f"X has {x.shape[1]} columns, but Y has {y.shape[1]}")
-    run(core.check_values, x, "X", range(x.shape[1]))
-    run(core.check_values, y, "Y", range(y.shape[1]))
+    finite(x)
+    finite(y, "Y")
 
 
 def _called_rows(metric: Callable[[Any, Any], float], x: Floats, y: Floats) -> Iterator[Floats]:

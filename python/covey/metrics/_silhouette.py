@@ -65,6 +65,12 @@ class Silhouette:
         columns = {"cluster": self.labels, "neighbor": self.neighbors, "a": self.a, "b": self.b, "width": self.widths}
         return pd.DataFrame(columns, index=pd.Index(self.rows, name="row"))
 
+    def plot(self, ax: Any = None) -> Any:
+        """Draw each cluster's sorted widths; see :func:`covey.plot.silhouette`."""
+        from covey import plot
+
+        return plot.silhouette(self, ax=ax)
+
     def __repr__(self) -> str:
         title = f"Silhouette {self.score:.3f} ({verdict(self.score)}), {len(self.clusters):,} clusters"
         if self.coverage < 1:

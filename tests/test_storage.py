@@ -1,0 +1,125 @@
+import json
+import os
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from oracles import ESTIMATORS, blobs, distances, fitted_values
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+
+import covey
+
+X = blobs(60, 3, 3)[0]
+FRAME = pd.DataFrame(X, columns=["größe", "$b$", "c\0"])
+# Fitted to this table, and saved by the release that introduced each format.
+SAVED = Path(__file__).parent / "saved"
+GRID = pd.DataFrame([(x / 4 + 20 * (x % 3), x % 2) for x in range(18)], columns=["across", "up"])
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.covey"
+
+
+def reloaded(model, path):
+    covey.save(model, path)
+    return covey.load(str(path))
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_everything_comes_back(name, dtype, path):
+    model = ESTIMATORS[name]().fit(FRAME.astype(dtype))
+    loaded = reloaded(model, path)
+    np.testing.assert_equal(vars(loaded), vars(model))
+    assert {key: type(value) for key, value in vars(loaded).items()} == {k: type(v) for k, v in vars(model).items()}
+    assert np.array_equal(loaded.predict(FRAME.astype(dtype)), model.labels_)
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_files_of_format_1_still_open(name):
+    model = covey.load(SAVED / "1" / f"{name}.covey")
+    assert repr(model) == repr(ESTIMATORS[name]())
+    assert np.array_equal(model.predict(GRID), model.labels_)
+    assert fitted_values(model).keys() == fitted_values(clone(model).fit(GRID)).keys()
+    assert covey.metrics.adjusted_rand_score(model.labels_, np.arange(18) % 3) == 1
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        covey.KMeans(np.int64(3), init=pd.DataFrame(X[:3])),
+        covey.KMeans(3, random_state=np.random.default_rng(1)),
+        covey.KMeans(3, random_state=np.random.RandomState(1)),
+        covey.KMedoids(3, metric="minkowski", p=np.inf, init=range(3)),
+        covey.SOM([2, 2], sigma=(1, 0.5), init=X[:4].tolist(), topology="hexagonal"),
+    ],
+)
+def test_parameters_of_every_kind_refit_alike(model, path):
+    loaded = reloaded(model.fit(X), path)
+    np.testing.assert_equal(fitted_values(loaded.fit(X)), fitted_values(model.fit(X)))
+
+
+def test_the_fit_survives_later_parameters(path):
+    model = covey.DBSCAN(3, metric="precomputed").fit(distances(X, X)).set_params(eps=1e-3, metric="cosine")
+    assert np.array_equal(reloaded(model, path).predict(distances(X, X)), model.labels_)
+
+
+def test_any_damage_is_refused_or_harmless(path):
+    model = covey.KMeans(2, random_state=0).fit(X[:5])
+    covey.save(model, path)
+    whole = path.read_bytes()
+    for size in range(0, len(whole), 7):
+        path.write_bytes(whole[:size])
+        with pytest.raises(ValueError, match="damaged"):
+            covey.load(path)
+    for place in range(len(whole)):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 1 << place % 8]) + whole[place + 1 :])
+        try:
+            loaded = covey.load(path)
+        except ValueError:
+            continue
+        np.testing.assert_equal(vars(loaded), vars(model))
+
+
+def test_a_newer_format_and_a_pickle_are_refused(path):
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("model.json", json.dumps({"format": 2}))
+    with pytest.raises(ValueError, match="version 2, from a newer covey"):
+        covey.load(path)
+    with zipfile.ZipFile(path, "w") as archive:
+        document = {"format": 1, "estimator": "KMeans", "parameters": {"init": {"array": "0.npy"}}}
+        archive.writestr("model.json", json.dumps(document))
+        with archive.open("0.npy", "w") as member:
+            np.save(member, np.array([{}]))
+    with pytest.raises(ValueError, match="allow_pickle"):
+        covey.load(path)
+
+
+def test_a_failed_save_keeps_the_old_file(path, monkeypatch):
+    old = reloaded(covey.KMeans(2).fit(X), path)
+    with pytest.raises(TypeError, match=r"metric .* pickle"):
+        covey.save(covey.KMedoids(2, metric=lambda u, v: abs(u - v).sum()).fit(X), path)
+    with pytest.raises(NotFittedError):
+        covey.save(covey.KMeans(), path)
+
+    def full_disk(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match=r"No space.*model\.covey"):
+        covey.save(covey.KMeans(3).fit(X), path)
+    assert list(path.parent.iterdir()) == [path]
+    assert covey.load(path).inertia_ == old.inertia_
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links and modes")
+def test_saving_keeps_links_and_permissions(path):
+    path.touch(0o600)
+    (link := path.with_name("latest")).symlink_to(path)
+    covey.save(covey.KMeans(2).fit(X), link)
+    assert link.is_symlink()
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert covey.load(path).n_clusters == 2
