@@ -19,7 +19,6 @@ for label in range(model.n_clusters_):
     middle = covey.KMedoids(1, metric="great_circle", method="clara", random_state=0).fit(members)
     latitude, longitude = middle.cluster_centers_[0]
     metres = middle.inertia_ / len(members)
-    print(f"{len(members):,} fixes, on average {metres:.0f} m from {latitude:.3f}, {longitude:.3f}"
-    )
+    print(f"{len(members):,} fixes, on average {metres:.0f} m from {latitude:.3f}, {longitude:.3f}")
 
 print("new fixes belong to", model.predict([(-16.8001, -179.9995), (-17.0, 178.0)]))

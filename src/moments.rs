@@ -5,6 +5,7 @@
 //! summed afresh when that dwarfs what is left.
 
 use fearless_simd::{f64x8, prelude::*};
+use serde::{Deserialize, Serialize};
 
 use crate::distance::kernel::{squared_distance, squared_length, widen};
 use crate::error::Result;
@@ -25,7 +26,7 @@ pub struct Move {
     pub to: u32,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Tally {
     /// Of rows that have weight.
     count: f64,
@@ -37,7 +38,7 @@ struct Tally {
 }
 
 /// The sums of some consecutive clusters.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Sums {
     tallies: Vec<Tally>,
     offsets: Vec<f64>,
@@ -95,7 +96,7 @@ impl Tally {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Moments {
     columns: usize,
     anchors: Vec<f64>,
@@ -210,6 +211,28 @@ impl Moments {
             between += share * squared_distance(simd, own, &mean);
         });
         (between, self.scatters.iter().sum::<f64>() / total)
+    }
+
+    /// Adds the sums of other rows, each cluster around the anchor of its heavier part.
+    pub fn merge(&mut self, other: &mut Self) {
+        for cluster in 0..self.clusters() {
+            let span = cluster * self.columns..(cluster + 1) * self.columns;
+            let (anchor, other_anchor) = (&mut self.anchors[span.clone()], &mut other.anchors[span.clone()]);
+            let (sum, other_sum) = (&mut self.sums.offsets[span.clone()], &mut other.sums.offsets[span]);
+            let (tally, lighter) = (&mut self.sums.tallies[cluster], &mut other.sums.tallies[cluster]);
+            if lighter.weight > tally.weight {
+                anchor.swap_with_slice(other_anchor);
+                sum.swap_with_slice(other_sum);
+                std::mem::swap(tally, lighter);
+            }
+            for column in 0..self.columns {
+                let gap = other_anchor[column] - anchor[column];
+                lighter.squares += gap * (2.0 * other_sum[column] + lighter.weight * gap);
+                sum[column] += other_sum[column] + lighter.weight * gap;
+            }
+            tally.merge(lighter);
+            self.settle(cluster);
+        }
     }
 
     /// Follows `moves`, after which rows have `labels`.

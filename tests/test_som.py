@@ -41,7 +41,8 @@ def test_batch_epochs_and_readings(grid, neighborhood, metric):
     for sigma in (1.2, 0.9):
         pull = pulls(gaps, neighborhood, sigma)[:, distances(X, nodes, metric).argmin(1)] * weights
         if len(np.unique(pull, axis=0)) < len(pull):
-            return np.testing.assert_(np.isfinite(model.fit(X).weights_).all())  # equal nodes tie up to rounding
+            assert np.isfinite(model.fit(X).weights_).all()  # equal nodes tie up to rounding
+            return
         total = pull.sum(1, keepdims=True)
         nodes = unit(np.where(total > 0, pull @ unit(X, metric) / np.maximum(total, 1e-300), nodes), metric)
     model.fit(X, sample_weight=weights)

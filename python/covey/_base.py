@@ -55,18 +55,20 @@ class Clusterer(ClusterMixin, BaseEstimator):
         result = self._run(core.fit, self._method, options, metric, matrix, weights)
         if type(X) is not np.ndarray or hasattr(self, "feature_names_in_"):
             validate_data(self, X, skip_check_array=True)
-        self._adopt(matrix, result)
+        self.n_features_in_ = matrix.shape[1]
+        self._keep(matrix, result)
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Integers:
         """Fit, and return ``labels_``."""
         return self.fit(X, sample_weight=sample_weight).labels_
 
-    def _adopt(self, matrix: Floats, result: Any, columns: list[Any] | None = None) -> Self:
-        self.n_features_in_ = matrix.shape[1]
-        if columns and all(isinstance(label, str) for label in columns):
-            self.feature_names_in_ = np.array(columns, object)
-        self._keep(matrix, result)
+    def _with_columns(self, width: int, labels: list[Any] | None) -> Self:
+        """Begin a fitted state for rows that did not come through ``fit``."""
+        self.n_features_in_ = width
+        self.__dict__.pop("feature_names_in_", None)
+        if labels and all(isinstance(label, str) for label in labels):
+            self.feature_names_in_ = np.array(labels, object)
         return self
 
     def _require_fitted(self) -> None:
@@ -156,7 +158,7 @@ def weighted_sum(values: Floats, sample_weight: Any) -> float:
 
 def warn_of_too_few_rows(found: int, wanted: int) -> None:
     message = f"Only {found} of n_clusters={wanted} clusters differ, because X has too few distinct rows with weight."
-    warnings.warn(message, ConvergenceWarning, stacklevel=5)
+    warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
 
 def require_covey(estimator: Any, function: str) -> Clusterer:

@@ -85,13 +85,16 @@ class DBSCAN(DistanceInputMixin, Clusterer):
             check.choice("algorithm", self.algorithm, ("auto", "kd_tree", "brute")),
         )
 
-    def _keep(self, X: Floats, result: Any) -> None:
-        self.labels_, self.core_sample_indices_, self.n_clusters_ = result
+    def _keep_cores(self, labels: Integers, cores: Integers, clusters: int, components: Floats) -> None:
+        self.labels_, self.core_sample_indices_, self.n_clusters_ = labels, cores, clusters
+        self.components_, self._fitted_eps = components, float(self.eps)
         self._keep_metric()
-        self._fitted_eps = float(self.eps)
-        self.components_ = (X[:, :0] if self._is_precomputed else X).take(self.core_sample_indices_, axis=0)
+
+    def _keep(self, X: Floats, result: Any) -> None:
+        labels, cores, clusters = result
+        self._keep_cores(labels, cores, clusters, (X[:, :0] if self._is_precomputed else X).take(cores, axis=0))
         if not self.n_clusters_:
-            warnings.warn(f"Every row is noise. {self._advice(X)}", UserWarning, stacklevel=4)
+            warnings.warn(f"Every row is noise. {self._advice(X)}", UserWarning, stacklevel=3)
 
     def _advice(self, X: Floats) -> str:
         if len(X) < self.min_samples:

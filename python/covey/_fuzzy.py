@@ -1,7 +1,7 @@
 """Fuzzy c-means."""
 
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -11,6 +11,16 @@ from covey import _parameters as check
 from covey._arrays import Floats, as_float64, as_weights
 from covey._base import PrototypeClusterer, warn_of_too_few_rows
 from covey._kmeans import starting_centres
+
+
+class _Options(NamedTuple):
+    clusters: int
+    m: float | None
+    init: str | Floats
+    restarts: int
+    max_iter: int
+    tol: float
+    seed: int
 
 
 class FuzzyCMeans(PrototypeClusterer):
@@ -86,11 +96,11 @@ class FuzzyCMeans(PrototypeClusterer):
         np.empty((len(X), min(self.n_clusters, len(X))), X.dtype)
         return "euclidean", 2.0
 
-    def _options(self, columns: int) -> Any:
+    def _options(self, columns: int) -> _Options:
         n_clusters = check.integer("n_clusters", self.n_clusters)
         init, restarts = starting_centres(self.init, n_clusters, columns), check.restarts(self.n_init, 1)
         given = not isinstance(init, str)
-        return (
+        return _Options(
             n_clusters,
             None if check.is_auto(self.m) else check.real("m", self.m, above=1),
             init,
@@ -107,7 +117,7 @@ class FuzzyCMeans(PrototypeClusterer):
         self.membership_ = self._memberships(X)
         if merged:
             remedy = f"m={better_m:g} keeps them apart" if better_m else "so do lower values; try fewer clusters"
-            warnings.warn(f"m={self.m_:g} makes centres coincide; {remedy}.", ConvergenceWarning, stacklevel=4)
+            warnings.warn(f"m={self.m_:g} makes centres coincide; {remedy}.", ConvergenceWarning, stacklevel=3)
         elif occupied < self.n_clusters and len(np.unique(self.cluster_centers_, axis=0)) < self.n_clusters:
             warn_of_too_few_rows(occupied, self.n_clusters)
 

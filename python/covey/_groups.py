@@ -31,7 +31,8 @@ class _Models(Mapping[Any, Any]):
             rows = batch.matrix[batch.span(group)]
             model: Clusterer = type(self._template)()
             model.__dict__.update(self._template.__dict__)  # clone takes longer than the fit
-            self._made.setdefault(key, model._adopt(rows, fits.get(group, rows), batch.columns))
+            model._with_columns(rows.shape[1], batch.columns)._keep(rows, fits.get(group, rows))
+            self._made.setdefault(key, model)
         return self._made[key]
 
     def __contains__(self, key: object) -> bool:

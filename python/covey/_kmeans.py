@@ -1,7 +1,7 @@
 """k-means."""
 
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -18,6 +18,16 @@ def starting_centres(init: Any, n_clusters: int, columns: int) -> str | Floats:
     if centres.shape != (n_clusters, columns):
         raise ValueError(f"init has shape {centres.shape}, but (n_clusters, n_features) is {(n_clusters, columns)}")
     return centres
+
+
+class _Options(NamedTuple):
+    clusters: int
+    init: str | Floats
+    restarts: int
+    max_iter: int
+    tol: float
+    refine: bool
+    seed: int
 
 
 class KMeans(PrototypeClusterer):
@@ -90,12 +100,12 @@ class KMeans(PrototypeClusterer):
     def _metric(self, X: Floats) -> tuple[str, float]:
         return check.named_metric(self.metric, allowed=("euclidean", "cosine"))
 
-    def _options(self, columns: int) -> Any:
+    def _options(self, columns: int) -> _Options:
         n_clusters = check.integer("n_clusters", self.n_clusters)
         init = starting_centres(self.init, n_clusters, columns)
         given = not isinstance(init, str)
         restarts = check.restarts(self.n_init, 10 if not given and init == "random" else 1)
-        return (
+        return _Options(
             n_clusters,
             init,
             1 if given else restarts,
@@ -112,7 +122,7 @@ class KMeans(PrototypeClusterer):
             warn_of_too_few_rows(occupied, self.n_clusters)
         elif occupied < self.n_clusters:
             message = f"Only {occupied} clusters hold rows; raise max_iter, unless X has too few distinct rows."
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of ``X`` around the fitted centres, so that higher is better."""

@@ -115,7 +115,7 @@ class KMedoids(DistanceInputMixin, PrototypeClusterer):
             warn_of_too_few_rows(occupied, self.n_clusters)
         if self.max_iter and not converged:
             message = f"The medoids may still improve after max_iter={self.max_iter} steps; raise max_iter."
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     def _distances(self, X: Any) -> Floats:
         if not self._has_given_distances:

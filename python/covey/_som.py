@@ -1,6 +1,6 @@
 """Self-organizing maps."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,18 @@ from covey._base import PrototypeClusterer, warn_of_too_few_rows
 _MAX_NODES = 2**20
 # The last width balances a close fit against an ordered map.
 _FINAL_SIGMA = 0.7
+
+
+class _Options(NamedTuple):
+    grid: tuple[int, int, bool, bool]
+    online: bool
+    epochs: int
+    sigma: list[float]
+    learning_rate: float
+    bubble: bool
+    init: str | Floats
+    clusters: int | None
+    seed: int
 
 
 class SOM(PrototypeClusterer):
@@ -110,7 +122,7 @@ class SOM(PrototypeClusterer):
             raise ValueError(f"a toroidal hexagonal grid closes only with an even number of rows; shape has {rows}")
         return rows, columns, hexagonal, bool(self.toroidal)
 
-    def _options(self, columns: int) -> Any:
+    def _options(self, columns: int) -> _Options:
         grid = self._checked_grid()
         nodes, init = grid[0] * grid[1], self._start((*grid[:2], columns))
         bubble = check.choice("neighborhood", self.neighborhood, ("gaussian", "bubble")) == "bubble"
@@ -118,7 +130,7 @@ class SOM(PrototypeClusterer):
             raise ValueError(f"learning_rate must be at most 1, got {self.learning_rate}")
         if self.n_clusters is not None and check.integer("n_clusters", self.n_clusters) > nodes:
             raise ValueError(f"n_clusters={self.n_clusters} is more than the {nodes} nodes of shape {self.shape}")
-        return (
+        return _Options(
             grid,
             check.choice("algorithm", self.algorithm, ("batch", "online")) == "online",
             check.integer("n_epochs", self.n_epochs),

@@ -42,14 +42,11 @@ impl Method for FuzzyCMeans {
     }
 
     fn export<'py>(py: Python<'py>, table: Table, fit: Fit) -> PyResult<Bound<'py, PyTuple>> {
-        (export_model(py, table, fit.model)?, arrays::labels(py, fit.labels), fit.occupied).into_pyobject(py)
+        let Model { centres, m, objective, partition_coefficient, steps, merged, better_m } = fit.model;
+        let model =
+            (arrays::rows_like(py, table, centres)?, m, objective, partition_coefficient, steps, merged, better_m);
+        (model, arrays::labels(py, fit.labels), fit.occupied).into_pyobject(py)
     }
-}
-
-pub fn export_model<'py>(py: Python<'py>, table: Table, model: Model) -> PyResult<Bound<'py, PyTuple>> {
-    let Model { centres, m, objective, partition_coefficient, steps, merged, better_m } = model;
-    (arrays::rows_like(py, table, centres)?, m, objective, partition_coefficient, steps, merged, better_m)
-        .into_pyobject(py)
 }
 
 fn check(context: &Context, table: Table, centres: Matrix<f64>) -> Result<Plan> {

@@ -12,6 +12,7 @@ mod runtime;
 mod scores;
 mod som;
 mod space;
+mod spread;
 
 use pyo3::prelude::*;
 
@@ -30,11 +31,13 @@ mod native {
         runtime::{default_threads, instruction_set},
         scores::{adjusted_information, contingency, dispersion, information, pair_counts, silhouette},
         som::{grid_positions, grid_squares},
+        spread::{answer, clara_sample_size, cluster_sums, coordinates, fit_spread, merge_answers},
     };
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         instruction_set()?;
+        module.add("PLANE_ROWS", crate::cluster::som::PLANE_ROWS)?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }
 }

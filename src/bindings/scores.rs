@@ -103,7 +103,7 @@ pub fn contingency<'py>(py: Python<'py>, labellings: Labellings, runner: Runner)
 }
 
 #[pyfunction]
-pub fn pair_counts(py: Python, labellings: Labellings, runner: Runner) -> PyResult<[[u64; 2]; 2]> {
+pub fn pair_counts(py: Python, labellings: Labellings, runner: Runner) -> PyResult<[[u128; 2]; 2]> {
     labellings.with_table(py, runner, |_, table| Ok(agreement::pair_counts(&table)))
 }
 

@@ -5,6 +5,7 @@
 //! (Hamerly 2010, with the two bounds folded into one).
 
 use fearless_simd::{f32x16, prelude::*};
+use serde::{Deserialize, Serialize};
 
 use super::centres::targets;
 use crate::distance::kernel::squared_distance;
@@ -17,13 +18,49 @@ use crate::parallel::{Context, rows_per_task};
 use crate::simd::{LANES, list_rows, set_bits};
 use crate::vectorized;
 
+/// A row that lies far from its centre.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Stray {
+    pub square: f64,
+    pub row: usize,
+    pub label: u32,
+}
+
+/// Sorts the `count` farthest of `strays` to the front, and drops the others.
+pub fn keep_farthest(mut strays: Vec<Stray>, count: usize) -> Vec<Stray> {
+    let order = |a: &Stray, b: &Stray| b.square.total_cmp(&a.square).then(a.row.cmp(&b.row));
+    if strays.len() > count {
+        strays.select_nth_unstable_by(count, order);
+        strays.truncate(count);
+        strays.shrink_to_fit();
+    }
+    strays.sort_unstable_by(order);
+    strays
+}
+
+/// Rows that each have their nearest centre, wherever the rows are kept.
+pub trait Assigner {
+    fn centres(&self) -> Matrix<'_, f64>;
+
+    fn moments(&self) -> &Moments;
+
+    /// Gives every row its nearest among the new `centres`, and returns whether any row moved.
+    fn update(&mut self, context: &Context, centres: &[f64]) -> Result<bool>;
+
+    /// Up to `count` rows with weight that lie farthest from their centres, farthest first.
+    fn strays(&self, context: &Context, count: usize) -> Result<Vec<Stray>>;
+
+    /// Puts rows in other clusters than their nearest, until the next update.
+    fn force(&mut self, context: &Context, moves: &[(usize, u32)]) -> Result<()>;
+}
+
 pub struct Assignment<'a, T: Float> {
     pub searcher: &'a Searcher<'a, T>,
     pub weights: Weights<'a>,
     pub labels: Vec<u32>,
-    pub moments: Moments,
+    moments: Moments,
     /// The centres that `labels` belong to.
-    pub centres: Targets,
+    centres: Targets,
     leads: Vec<f32>,
     /// How many rows the last step searched.
     searched: usize,
@@ -42,22 +79,6 @@ impl<'a, T: Float> Assignment<'a, T> {
             Self { searcher, weights, labels, moments, centres, leads: vec![0.0; rows], searched: rows };
         assignment.search(context, None)?;
         Ok(assignment)
-    }
-
-    /// Gives every row its nearest among the new `centres`, and returns how many rows moved.
-    pub fn update(&mut self, context: &Context, centres: &[f64]) -> Result<usize> {
-        let centres = targets(self.searcher, centres);
-        let erosion = erosion(self.centres.coordinates(), centres.coordinates(), self.searcher.scale());
-        self.centres = centres;
-        self.search(context, Some(&erosion))
-    }
-
-    /// Puts rows in other clusters than their nearest, until the next update.
-    pub fn force(&mut self, context: &Context, moves: Vec<Move>) -> Result<()> {
-        for &Move { row, to, .. } in &moves {
-            (self.labels[row as usize], self.leads[row as usize]) = (to, 0.0);
-        }
-        self.moments.apply(context, self.searcher.points.coordinates(), self.weights, &[moves], &self.labels)
     }
 
     fn search(&mut self, context: &Context, erosion: Option<&[f32]>) -> Result<usize> {
@@ -103,6 +124,56 @@ impl<'a, T: Float> Assignment<'a, T> {
             self.moments.apply(context, rows, self.weights, &moves, &self.labels)?;
         }
         Ok(moved)
+    }
+}
+
+impl<T: Float> Assigner for Assignment<'_, T> {
+    fn centres(&self) -> Matrix<'_, f64> {
+        self.centres.coordinates()
+    }
+
+    fn moments(&self) -> &Moments {
+        &self.moments
+    }
+
+    fn update(&mut self, context: &Context, centres: &[f64]) -> Result<bool> {
+        let centres = targets(self.searcher, centres);
+        let erosion = erosion(self.centres.coordinates(), centres.coordinates(), self.searcher.scale());
+        self.centres = centres;
+        Ok(self.search(context, Some(&erosion))? > 0)
+    }
+
+    fn strays(&self, context: &Context, count: usize) -> Result<Vec<Stray>> {
+        let points = self.searcher.points;
+        let (size, floor) = (rows_per_task(32 * points.measure.depth), (2.0 * points.rounding()).powi(2));
+        let found = context.map(self.labels.chunks(size).enumerate(), |(block, labels)| {
+            let mut squares = vec![0.0; labels.len()];
+            self.searcher.squares(
+                &self.centres,
+                block * size,
+                labels.iter().map(|&label| label as usize),
+                &mut squares,
+            );
+            let all = squares.into_iter().zip(block * size..).map(|(square, row)| Stray {
+                square,
+                row,
+                label: self.labels[row],
+            });
+            Ok(keep_farthest(
+                all.filter(|stray| stray.square > floor && self.weights.of(stray.row) > 0.0).collect(),
+                count,
+            ))
+        })?;
+        Ok(keep_farthest(found.concat(), count))
+    }
+
+    fn force(&mut self, context: &Context, moves: &[(usize, u32)]) -> Result<()> {
+        let moved = |&(row, to): &(usize, u32)| {
+            self.leads[row] = 0.0;
+            Move { row: row as u32, from: std::mem::replace(&mut self.labels[row], to), to }
+        };
+        let moves = [moves.iter().map(moved).collect()];
+        self.moments.apply(context, self.searcher.points.coordinates(), self.weights, &moves, &self.labels)
     }
 }
 

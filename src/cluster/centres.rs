@@ -44,6 +44,12 @@ pub fn directed_weights<T: Float>(points: &Points<T>, weights: Weights) -> Resul
     Ok(kept)
 }
 
+/// The weight of the rows without direction.
+pub fn blank_weight<T: Float>(points: &Points<T>, weights: Weights) -> f64 {
+    let rows = 0..if points.has_blanks() { points.original.rows() } else { 0 };
+    rows.filter(|&row| points.is_blank(row)).map(|row| weights.of(row)).sum()
+}
+
 /// Sets `centre` to `mean` as the model will store it: in the data's float width, and a unit vector under cosine.
 /// A mean without direction leaves the centre where it is.
 #[inline(always)]

@@ -10,3 +10,4 @@ pub mod kmedoids;
 pub mod restarts;
 pub mod seeding;
 pub mod som;
+pub mod spread;

@@ -14,9 +14,9 @@ pub struct Ranking {
     pub labels: Lanes<i32>,
 }
 
-impl Ranking {
+impl Default for Ranking {
     #[inline(always)]
-    pub fn new() -> Self {
+    fn default() -> Self {
         Self { best: Lanes::splat(f32::MAX), second: Lanes::splat(f32::MAX), labels: Lanes::splat(0) }
     }
 }

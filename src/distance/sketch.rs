@@ -224,7 +224,7 @@ impl Estimates {
         self.tile.resize(targets.factors.len(), Lanes::default());
         let (tile, columns) = (&mut self.tile[..], &self.panel.columns[..]);
         vectorized!(|simd| {
-            let mut ending = Expansion { factors: &targets.factors, steps, tile, ranking: Ranking::new() };
+            let mut ending = Expansion { factors: &targets.factors, steps, tile, ranking: Ranking::default() };
             sweep(simd, Bytes, Rows::all(Matrix::new(&targets.words, columns.len())), columns, ids.len(), &mut ending);
             ending.ranking
         })

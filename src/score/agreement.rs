@@ -5,10 +5,10 @@ use crate::error::Result;
 use crate::parallel::Context;
 
 /// Ordered pairs of different rows, by whether the first and the second labelling put them together (Hubert and
-/// Arabie 1985). With fewer than 2³¹ rows, all fit in 64 bits.
-pub fn pair_counts(table: &Contingency) -> [[u64; 2]; 2] {
-    fn pairs(sizes: impl IntoIterator<Item = f64>) -> u64 {
-        sizes.into_iter().map(|size| size as u64 * (size as u64).saturating_sub(1)).sum()
+/// Arabie 1985).
+pub fn pair_counts(table: &Contingency) -> [[u128; 2]; 2] {
+    fn pairs(sizes: impl IntoIterator<Item = f64>) -> u128 {
+        sizes.into_iter().map(|size| size as u128 * (size as u128).saturating_sub(1)).sum()
     }
     let counts = || table.cells.iter().map(|&(_, count)| count);
     let (all, both) = (pairs([counts().sum()]), pairs(counts()));

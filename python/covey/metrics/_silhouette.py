@@ -120,10 +120,10 @@ def silhouette(
     Examples
     --------
     >>> silhouette([[0], [1], [2], [10], [20]], ["a", "a", "a", "b", "b"])
-    Silhouette 0.609 (reasonable), 2 clusters
+    Silhouette 0.617 (reasonable), 2 clusters
       cluster  size  width  weakest first
       b           2  0.187  no real structure
-      a           3  0.905  clear-cut
+      a           3  0.904  clear-cut
     """
     matrix, encoded = as_matrix(X, n_jobs=n_jobs), as_labels(labels, "labels")
     check.choice("noise", noise, ("zero", "drop", "cluster"))

@@ -72,7 +72,17 @@ def memberships(X: Any, model: Any, *, cluster: int | None = None, columns: Any 
     seen = _visible(points)
     values, least = (shares[seen].max(1), 1 / shares.shape[1]) if cluster is None else (shares[seen, cluster], 0)
     area = _marker_size(len(seen)) ** 2
-    dots = ax.scatter(*points[seen].T, s=area, c=values, vmin=least, vmax=1, linewidths=0, cmap="viridis", rasterized=True)
+    dots = ax.scatter(
+        points[seen, 0],
+        points[seen, 1],
+        s=area,
+        c=values,
+        vmin=least,
+        vmax=1,
+        linewidths=0,
+        cmap="viridis",
+        rasterized=True,
+    )
     colour_bar(ax, dots, "greatest membership" if cluster is None else f"membership of cluster {cluster}")
     _mark_centres(ax, model, project)
     ax.set_title("Fuzzy memberships")

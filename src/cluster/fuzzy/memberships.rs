@@ -74,7 +74,7 @@ impl Memberships {
             for lane in Lanes::<f64>::vectors(simd) {
                 let (ratio, share) = (pulls.at(simd, lane), shares.at(simd, lane));
                 // Subnormal products would be slow, and this little moves no centre.
-                let share = share.simd_gt(1e-150).select(share, one - one);
+                let share = share.simd_gt(1e-150).select(share, S::f64s::splat(simd, 0.0));
                 shares.store(lane, share);
                 pulls.store(lane, share * ratio);
                 totals.store(lane, totals.at(simd, lane) + share);

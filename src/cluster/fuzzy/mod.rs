@@ -98,29 +98,25 @@ impl FuzzyCMeans {
         random: &mut Random,
     ) -> Result<Model> {
         let rows = searcher.points.coordinates();
-        let mut start = self.start.centres(context, searcher, weights, self.clusters, random)?;
-        if let Start::Random = self.start {
-            let step = Step {
-                random: Some(random.below(usize::MAX) as u64),
-                ..Step::new(Matrix::new(&start, rows.columns()), m)
-            };
-            start = step.sums(context, rows, weights)?.moved(step.centres);
-        }
-        let sums = |step: Step| step.sums(context, rows, weights);
-        self.converge(context, Matrix::new(&start, rows.columns()), m, searcher.points.original.is_single(), &sums)
+        let start = self.start.centres(context, searcher, weights, self.clusters, random)?;
+        let (start, single) = (Matrix::new(&start, rows.columns()), searcher.points.original.is_single());
+        self.converge(context, (start, single), m, random, &|step| step.sums(context, rows, weights))
     }
 
     /// Steps from `start` with any way of summing over the rows. `single` rounds the result to float32.
     pub fn converge(
         &self,
         context: &Context,
-        start: Matrix<f64>,
+        (start, single): (Matrix<f64>, bool),
         m: f64,
-        single: bool,
+        random: &mut Random,
         sums: &dyn Fn(Step) -> Result<Sums>,
     ) -> Result<Model> {
         let columns = start.columns();
         let (mut centres, mut before, mut steps) = (start.tail(0).to_vec(), None::<Vec<f64>>, 0);
+        if let Start::Random = self.start {
+            centres = sums(Step { random: Some(random.below(usize::MAX) as u64), ..Step::new(start, m) })?.moved(start);
+        }
         context.begin("fuzzy c-means", self.max_steps);
         while steps < self.max_steps {
             let compared = before

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use fearless_simd::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::memberships::{Memberships, pack_wide};
 use crate::distance::panel::Panel;
@@ -20,7 +21,7 @@ const PANELS: usize = 2;
 const TASKS: usize = 128;
 
 /// Sums over rows. Those of different blocks of rows simply add.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Sums {
     /// Per centre: the pulls, the pulls times the squared distances, and the pulls times the offsets from the centre.
     pub pulls: Vec<f64>,

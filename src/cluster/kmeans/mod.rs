@@ -4,7 +4,8 @@ mod lloyd;
 mod refine;
 
 use self::lloyd::Lloyd;
-use super::centres::{Start, directed_weights};
+use super::assignment::{Assigner, Assignment};
+use super::centres::{Start, blank_weight, directed_weights, placed};
 use super::checks::{check_clusters, check_start};
 use super::restarts::best_of;
 use crate::distance::metric::Metric;
@@ -51,15 +52,12 @@ impl KMeans {
 
     fn fit_points<T: Float>(&self, context: &Context, points: &Points<T>, weights: Weights) -> Result<Fit> {
         let kept = directed_weights(points, weights)?;
-        let blank_weight: f64 = kept.iter().flatten().enumerate().map(|(row, kept)| weights.of(row) - kept).sum();
+        let blank_weight = blank_weight(points, weights);
         let weights = Weights(kept.as_deref().or(weights.0));
         let searcher = Searcher::new(context, points, self.clusters, self.max_steps.min(20))?;
         let run = |context: &Context, random: &mut Random| self.run(context, &searcher, weights, random);
-        let mut fit = best_of(context, (self.restarts, self.seed), searcher.rows(), run, |fit| fit.inertia)?;
-        if points.measure.metric.is_angular() {
-            fit.inertia = 0.5 * fit.inertia + blank_weight;
-        }
-        Ok(fit)
+        let fit = best_of(context, (self.restarts, self.seed), searcher.rows(), run, |fit| fit.inertia)?;
+        Ok(fit.measured_by(points.measure.metric, blank_weight))
     }
 
     fn run<T: Float>(
@@ -69,14 +67,33 @@ impl KMeans {
         weights: Weights,
         random: &mut Random,
     ) -> Result<Fit> {
-        let centres = self.start.centres(context, searcher, weights, self.clusters, random)?;
+        let centres = placed(searcher.points, &self.start.centres(context, searcher, weights, self.clusters, random)?);
+        let mut lloyd =
+            self.converge(context, searcher.points, Assignment::new(context, searcher, weights, &centres)?, centres)?;
+        let refines = self.refine && !matches!(self.start, Start::Given(_));
+        let earlier = if refines { refine::refine(context, &mut lloyd, random)? } else { None };
+        let labels = std::mem::take(&mut lloyd.assignment.labels);
+        Ok(earlier.unwrap_or_else(|| lloyd.fit(labels)))
+    }
+
+    /// Runs Lloyd's algorithm on from `centres`, which `assignment` has been given.
+    pub fn converge<'a, T: Float, A: Assigner>(
+        &'a self,
+        context: &Context,
+        points: &'a Points<'a, T>,
+        assignment: A,
+        centres: Vec<f64>,
+    ) -> Result<Lloyd<'a, T, A>> {
         context.begin("k-means", self.max_steps);
-        let mut lloyd = Lloyd::new(context, self, searcher, weights, centres)?;
+        let mut lloyd = Lloyd { options: self, points, assignment, centres, steps: 0 };
         lloyd.converge(context)?;
-        if self.refine && !matches!(self.start, Start::Given(_)) {
-            refine::refine(context, lloyd, random)
-        } else {
-            Ok(lloyd.into_fit())
-        }
+        Ok(lloyd)
+    }
+}
+
+impl Fit {
+    /// Turns squared chords into cosine distances. Rows without direction, of `blank_weight` in all, are at distance 1.
+    pub fn measured_by(self, metric: Metric, blank_weight: f64) -> Self {
+        Self { inertia: if metric.is_angular() { 0.5 * self.inertia + blank_weight } else { self.inertia }, ..self }
     }
 }

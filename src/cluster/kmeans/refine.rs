@@ -5,7 +5,7 @@
 
 use super::lloyd::Lloyd;
 use super::{Fit, KMeans, Start};
-use crate::cluster::assignment::Assignment;
+use crate::cluster::assignment::{Assigner, Assignment};
 use crate::cluster::centres::place;
 use crate::distance::metric::Metric;
 use crate::distance::points::Plan;
@@ -35,28 +35,37 @@ struct Split {
     halves: Vec<f64>,
 }
 
-pub fn refine<T: Float>(context: &Context, mut lloyd: Lloyd<T>, random: &mut Random) -> Result<Fit> {
+/// Returns the best fit, unless it is the one that `lloyd` now holds.
+pub fn refine<T: Float>(
+    context: &Context,
+    lloyd: &mut Lloyd<T, Assignment<T>>,
+    random: &mut Random,
+) -> Result<Option<Fit>> {
     while lloyd.options.clusters >= 3 && lloyd.steps < lloyd.options.max_steps {
-        let Some(centres) = propose(&context.quiet(), &lloyd, random)? else { break };
+        let Some(centres) = propose(&context.quiet(), lloyd, random)? else { break };
         let before = lloyd.fit(lloyd.assignment.labels.clone());
         lloyd.assignment.update(context, &centres)?;
         lloyd.centres = centres;
         lloyd.converge(context)?;
         if lloyd.inertia() >= before.inertia {
-            return Ok(before);
+            return Ok(Some(before));
         }
     }
-    Ok(lloyd.into_fit())
+    Ok(None)
 }
 
 /// The centres after every merge and split that pays, if they pay enough together.
-fn propose<T: Float>(context: &Context, lloyd: &Lloyd<T>, random: &mut Random) -> Result<Option<Vec<f64>>> {
-    let Assignment { searcher, moments, .. } = &lloyd.assignment;
+fn propose<T: Float>(
+    context: &Context,
+    lloyd: &Lloyd<T, Assignment<T>>,
+    random: &mut Random,
+) -> Result<Option<Vec<f64>>> {
+    let moments = lloyd.assignment.moments();
     let merges = merges(context, moments)?;
     let splits = splits(context, &lloyd.assignment, merges[0].cost, random)?;
     let (means, mut centres) = (moments.means(), lloyd.centres.clone());
     let columns = means.columns();
-    let mut set = |cluster: usize, to: &[f64]| place(searcher.points, to, &mut centres[cluster * columns..][..columns]);
+    let mut set = |cluster: usize, to: &[f64]| place(lloyd.points, to, &mut centres[cluster * columns..][..columns]);
     let (mut used, mut promised) = (vec![false; moments.clusters()], 0.0);
     for split in &splits {
         let free = |merge: &&Merge| merge.pair.iter().all(|&cluster| !used[cluster] && cluster != split.cluster);
@@ -105,7 +114,7 @@ fn splits<T: Float>(
     least: f64,
     random: &mut Random,
 ) -> Result<Vec<Split>> {
-    let Assignment { searcher, weights, labels, moments, .. } = assignment;
+    let (Assignment { searcher, weights, labels, .. }, moments) = (assignment, assignment.moments());
     let candidates: Vec<usize> = (0..moments.clusters()).filter(|&cluster| moments.scatter(cluster) > least).collect();
     if candidates.is_empty() {
         return Ok(Vec::new());

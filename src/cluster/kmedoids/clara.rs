@@ -9,7 +9,7 @@ use crate::parallel::Context;
 use crate::random::Random;
 
 /// Far more than the classic 40 + 2k, which a fast swap can afford and which finds small clusters.
-fn sample_size(clusters: usize) -> usize {
+pub fn sample_size(clusters: usize) -> usize {
     (20 * clusters).max(2048)
 }
 

@@ -8,6 +8,7 @@ mod medoids;
 mod scoring;
 mod swap;
 
+pub use self::clara::sample_size;
 pub use self::labelling::Fit;
 use self::medoids::Medoids;
 use super::checks::check_clusters;

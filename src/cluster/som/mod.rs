@@ -6,7 +6,8 @@ mod online;
 mod plane;
 
 pub use self::grid::{Grid, Neighborhood};
-use super::assignment::Assignment;
+pub use self::plane::ROWS as PLANE_ROWS;
+use super::assignment::{Assigner, Assignment};
 use super::centres::{self, directed_weights, placed};
 use super::checks::{check_clusters, check_start};
 use super::kmeans::KMeans;
@@ -16,7 +17,6 @@ use crate::distance::points::{Plan, Points, in_planned_width};
 use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::{Matrix, Table, Weights};
-use crate::moments::Moments;
 use crate::parallel::Context;
 use crate::random::Random;
 
@@ -56,9 +56,6 @@ impl Som {
     /// `metric` is Euclidean or cosine.
     pub fn fit(&self, context: &Context, (table, metric): (Table, Metric), weights: Weights) -> Result<Fit> {
         check_clusters(self.clusters.unwrap_or(1), table.rows())?;
-        if let Start::Given(nodes) = &self.start {
-            check_start(context, nodes, self.grid.nodes(), table)?;
-        }
         let plan = Plan::new(context, metric, &[("X", table)])?;
         let (nodes, mut labels) =
             in_planned_width!(plan, |T| self.train(context, &plan.points::<T>(context, table)?, weights))?;
@@ -73,38 +70,56 @@ impl Som {
     fn train<T: Float>(&self, context: &Context, points: &Points<T>, weights: Weights) -> Result<(Vec<f64>, Vec<u32>)> {
         let kept = directed_weights(points, weights)?;
         let (weights, mut random) = (Weights(kept.as_deref().or(weights.0)), Random::new(self.seed, 0));
-        let mut nodes = placed(points, &self.first_nodes(points.coordinates(), weights, &mut random));
+        let mut nodes = self.first_nodes(context, points, weights, &mut random)?;
         let searcher = Searcher::new(context, points, self.grid.nodes(), if self.online { 1 } else { self.epochs })?;
-        context.begin("epochs", self.epochs);
         if self.online {
+            context.begin("epochs", self.epochs);
             nodes = placed(points, &online::train(context, self, points, weights, &nodes, &mut random)?);
             return centres::labels(context, &searcher, &nodes).map(|labels| (nodes, labels));
         }
         let mut assignment = Assignment::new(context, &searcher, weights, &nodes)?;
+        Ok((self.train_batch(context, points, &mut assignment, nodes)?, assignment.labels))
+    }
+
+    /// Trains on from `nodes`, which `assignment` has been given. `points` sets the metric and the float width.
+    pub fn train_batch<T: Float>(
+        &self,
+        context: &Context,
+        points: &Points<T>,
+        assignment: &mut dyn Assigner,
+        mut nodes: Vec<f64>,
+    ) -> Result<Vec<f64>> {
+        context.begin("epochs", self.epochs);
         for epoch in 0..self.epochs {
-            nodes = placed(points, &self.after_epoch(context, epoch, &assignment.moments, &nodes)?);
+            let progress = if self.epochs == 1 { 1.0 } else { epoch as f64 / (self.epochs - 1) as f64 };
+            let pull = (self.neighborhood, self.sigma_at(progress));
+            nodes = placed(points, &batch::smoothed(context, self.grid, pull, assignment.moments(), &nodes)?);
             assignment.update(context, &nodes)?;
             context.advance(1);
         }
-        Ok((nodes, assignment.labels))
+        Ok(nodes)
     }
 
-    pub fn first_nodes<T: Float>(&self, rows: Matrix<T>, weights: Weights, random: &mut Random) -> Vec<f64> {
-        match &self.start {
+    pub fn first_nodes<T: Float>(
+        &self,
+        context: &Context,
+        points: &Points<T>,
+        weights: Weights,
+        random: &mut Random,
+    ) -> Result<Vec<f64>> {
+        let rows = points.coordinates();
+        let nodes = match &self.start {
             Start::Plane => plane::nodes(self.grid, rows, weights),
             Start::Random => {
                 let weighty = (0..rows.rows()).filter(|&row| weights.of(row) > 0.0).count();
                 let drawn = random.distinct_rows(rows.rows(), weighty.min(self.grid.nodes()), weights);
                 rows.gather(&drawn.into_iter().cycle().take(self.grid.nodes()).collect::<Vec<_>>())
             }
-            Start::Given(nodes) => nodes.clone(),
-        }
-    }
-
-    /// The nodes after a batch epoch in which the rows nearest to each had these `moments`.
-    pub fn after_epoch(&self, context: &Context, epoch: usize, moments: &Moments, nodes: &[f64]) -> Result<Vec<f64>> {
-        let progress = if self.epochs == 1 { 1.0 } else { epoch as f64 / (self.epochs - 1) as f64 };
-        batch::smoothed(context, self.grid, (self.neighborhood, self.sigma_at(progress)), moments, nodes)
+            Start::Given(nodes) => {
+                check_start(context, nodes, self.grid.nodes(), points.original).map(|()| nodes.clone())?
+            }
+        };
+        Ok(placed(points, &nodes))
     }
 
     /// Falls geometrically as `progress` goes from 0 to 1.
@@ -126,6 +141,14 @@ impl Som {
         let kmeans =
             KMeans { clusters, start, restarts: 10, max_steps: 300, tolerance: 0.0, refine: true, seed: self.seed };
         let fit = kmeans.fit(&context.quiet(), (Table::Double(nodes), metric), Weights(Some(hits)))?;
-        Ok((fit.labels, fit.occupied))
+        // Numbered in grid order, since rounding decides which of several equal restarts wins.
+        let (mut numbers, mut count) = (vec![None; clusters], 0);
+        let mut number = |group: u32| {
+            *numbers[group as usize].get_or_insert_with(|| {
+                count += 1;
+                count - 1
+            })
+        };
+        Ok((fit.labels.into_iter().map(&mut number).collect(), fit.occupied))
     }
 }

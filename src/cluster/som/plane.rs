@@ -7,7 +7,7 @@ use crate::random::Random;
 use crate::vectorized;
 
 /// Evenly spaced rows that set the plane. A start needs no more.
-const ROWS: usize = 2048;
+pub const ROWS: usize = 2048;
 const ITERATIONS: usize = 12;
 
 #[inline(always)]

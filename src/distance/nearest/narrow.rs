@@ -116,7 +116,7 @@ pub fn decide<T: Float>(
 /// All targets but these are at a squared distance of more than `beyond`.
 fn rank(targets: Rows<f32>, beyond: f32, rows: &Panel<f32>, tolerance: Tolerance, found: &mut Found) -> u64 {
     vectorized!(|simd| {
-        let (mut ranking, mut lead) = (Ranking::new(), Lanes::default());
+        let (mut ranking, mut lead) = (Ranking::default(), Lanes::default());
         let mut squares = Lanes::splat(0f32);
         for column in &rows.columns {
             for lane in 0..LANES {

@@ -15,6 +15,10 @@ use crate::parallel::Context;
 use crate::simd::{LANES, Lanes};
 use crate::vectorized;
 
+pub fn give_sums(metric: Metric) -> bool {
+    metric.is_angular() || metric == Metric::SquaredEuclidean
+}
+
 pub struct Means<'a, T: Float> {
     pub points: &'a Points<'a, T>,
     /// Of the rows that have a direction, where the metric needs one.
@@ -82,25 +86,36 @@ impl<'a, T: Float> Means<'a, T> {
         }
     }
 
+    /// Calls `take` with a place in `queries`, a cluster and the summed distance between them. Not for norms.
+    pub fn sums(
+        &self,
+        clusters: &Clusters,
+        queries: &[u32],
+        scratch: &mut Scratch<T>,
+        mut take: impl FnMut(usize, usize, f64),
+    ) {
+        let (scale, count) = (if self.points.measure.metric.is_angular() { 0.5 } else { 1.0 }, clusters.groups.count());
+        self.measure(queries, scratch);
+        for (place, &row) in queries.iter().enumerate() {
+            let (tile, blank) = (&scratch.tiles[place / LANES * count..][..count], self.points.is_blank(row as usize));
+            for (cluster, squares) in tile.iter().enumerate() {
+                let (size, directed) = (clusters.size(cluster), self.moments.weight(cluster));
+                let sum = if blank {
+                    size - f64::from(clusters.labels[row as usize] as usize == cluster)
+                } else {
+                    scale * (directed * squares[place % LANES] + self.moments.scatter(cluster)) + (size - directed)
+                };
+                take(place, cluster, sum);
+            }
+        }
+    }
+
     pub fn silhouette(&self, context: &Context, clusters: &Clusters, queries: &[u32]) -> Result<Vec<Parts>> {
         let mut parts = vec![Parts::START; queries.len()];
-        let scale = if self.points.measure.metric.is_angular() { 0.5 } else { 1.0 };
-        let count = clusters.groups.count();
         context.map_with(runs(clusters, queries, &mut parts), |scratch, (queries, parts)| {
-            self.measure(queries, scratch);
-            for (place, (&row, parts)) in queries.iter().zip(parts).enumerate() {
-                let (tile, blank) =
-                    (&scratch.tiles[place / LANES * count..][..count], self.points.is_blank(row as usize));
-                for (cluster, squares) in tile.iter().enumerate() {
-                    let (size, directed) = (clusters.size(cluster), self.moments.weight(cluster));
-                    let sum = if blank {
-                        size - f64::from(clusters.labels[row as usize] as usize == cluster)
-                    } else {
-                        scale * (directed * squares[place % LANES] + self.moments.scatter(cluster)) + (size - directed)
-                    };
-                    parts.take(clusters, row, cluster, sum);
-                }
-            }
+            self.sums(clusters, queries, scratch, |place, cluster, sum| {
+                parts[place].take(clusters, queries[place], cluster, sum)
+            });
             Ok(())
         })?;
         Ok(parts)

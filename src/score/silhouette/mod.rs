@@ -5,12 +5,14 @@
 
 mod direct;
 mod means;
+mod partial;
 mod pruned;
 mod report;
 mod sorted;
 mod symmetric;
 
 use self::means::Means;
+pub use self::partial::cluster_sums;
 pub use self::report::Report;
 use crate::distance::metric::Metric;
 use crate::distance::source::Source;
@@ -115,7 +117,7 @@ pub fn silhouette<T: Float>(
     route: Option<Route>,
 ) -> Result<Vec<Parts>> {
     let few = route.is_none() && (queries.len() as f64 * clusters.groups.order.len() as f64) < FEW_PAIRS;
-    let has_means = |metric: Metric| metric.is_norm() || metric.is_angular() || metric == Metric::SquaredEuclidean;
+    let has_means = |metric: Metric| metric.is_norm() || means::give_sums(metric);
     let points = source.points().filter(|points| !few && has_means(points.measure.metric));
     let means = points.map(|points| Means::new(context, points, clusters)).transpose()?;
     let route = match route {
