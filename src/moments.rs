@@ -7,7 +7,7 @@
 use fearless_simd::{f64x8, prelude::*};
 use serde::{Deserialize, Serialize};
 
-use crate::distance::kernel::{squared_distance, squared_length, widen};
+use crate::distance::pair::{squared_distance, squared_length, widen};
 use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::{Matrix, Weights, ids};

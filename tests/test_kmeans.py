@@ -124,3 +124,12 @@ def test_predict_names_a_nan_that_only_the_search_sees(columns, dtype):
 def test_bad_parameters_are_named(bad):
     with pytest.raises((ValueError, TypeError), match=next(iter(bad))):
         KMeans(2).set_params(**bad).fit(np.eye(4))
+
+
+def test_rows_that_are_sorted_for_speed_follow_lloyd_too(dtype):
+    X = blobs(5000, 2, 30, 3, dtype)[0]
+    weights = 1 + X[:, 0].astype(float) % 1
+    model = KMeans(130, init=X[:130], max_iter=20, tol=0).fit(X, sample_weight=weights)
+    centres, labels = oracles.lloyd(X, X[:130], 20, weights)
+    np.testing.assert_allclose(model.cluster_centers_, centres, 1e-6, 1e-9)
+    assert np.array_equal(model.labels_, labels)

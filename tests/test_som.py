@@ -107,3 +107,9 @@ def test_rows_without_weight_are_ignored_and_nodes_group(algorithm):
 def test_bad_parameters_are_named(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         SOM((3, 3)).set_params(**bad).fit(np.eye(4))
+
+
+def test_rows_that_are_sorted_for_speed_keep_their_labels():
+    X = blobs(5000, 2, 30, 3)[0]
+    model = SOM((12, 12)).fit(X)
+    assert np.array_equal(model.labels_, distances(X, model.weights_.reshape(-1, 2)).argmin(1))

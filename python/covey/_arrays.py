@@ -12,6 +12,7 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Integers: TypeAlias = NDArray[np.integer[Any]]
 
 _NATIVE = (np.dtype(np.float32), np.dtype(np.float64))
+_SMALL_TABLE = 4096
 
 
 def as_matrix(data: Any, name: str = "X", n_jobs: int | None = None, *, checked: bool = True) -> Floats:
@@ -21,7 +22,7 @@ def as_matrix(data: Any, name: str = "X", n_jobs: int | None = None, *, checked:
     """
     if type(data) is np.ndarray and data.ndim == 2 and data.size and _is_native(data):
         return data
-    labels = column_labels(data)
+    labels = _columns(data)
     array = _numbers(data, name) if labels is None else _table(data, name, labels)
     if array.ndim != 2:
         advice = "; Reshape your data with .reshape(-1, 1) for one feature, or .reshape(1, -1) for one row"
@@ -56,18 +57,24 @@ def as_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
 
 
 def refuse_lazy(data: Any) -> None:
-    if hasattr(data, "__dask_graph__"):
+    if hasattr(type(data), "__dask_graph__"):
         raise TypeError("got a Dask collection, which would be loaded whole; use covey.dask, or call .compute() first")
-    if hasattr(data, "collect_schema") and not hasattr(data, "shape"):
+    if hasattr(type(data), "collect_schema") and not hasattr(type(data), "shape"):
         raise TypeError("got a lazy frame; call .collect() first")
 
 
 def column_labels(data: Any) -> list[Any] | None:
     """The column names of a pandas, polars or Arrow table."""
+    labels = _columns(data)
+    return list(labels.tolist()) if hasattr(labels, "tolist") else labels
+
+
+def _columns(data: Any) -> Any:
     refuse_lazy(data)
-    if hasattr(data, "column_names"):
-        return list(data.column_names)
-    return list(data.columns) if hasattr(data, "columns") and getattr(data, "ndim", 2) == 2 else None
+    # Asked of the type, since a table looks for missing attributes among its columns.
+    if hasattr(type(data), "column_names"):
+        return data.column_names
+    return data.columns if hasattr(type(data), "columns") and getattr(data, "ndim", 2) == 2 else None
 
 
 def _is_native(array: NDArray[Any]) -> bool:
@@ -81,17 +88,19 @@ def _native(array: NDArray[Any], n_jobs: int | None) -> Floats:
     return np.require(array, np.float32 if single else np.float64, ["C", "A", "E"])
 
 
-def _table(table: Any, name: str, labels: list[Any]) -> NDArray[Any]:
-    if not labels:
+def _table(table: Any, name: str, labels: Any) -> NDArray[Any]:
+    """float32 if that is NumPy's common type of the columns, else float64."""
+    if not len(labels):
         return np.empty((len(table), 0))
-    kinds = set(getattr(table, "dtypes", [None]))
-    if len(kinds) == 1 and str(kinds.pop()).lower() in ("float32", "float64"):
-        array = np.asarray(table)
-        if array.dtype.kind == "f":
+    # Columns of mixed types would become objects, which only a small table can afford.
+    if hasattr(table, "iloc") and (table.size <= _SMALL_TABLE or table.dtypes.nunique() == 1):
+        array = table.values
+        if isinstance(array, np.ndarray) and array.dtype.kind in "biuf":
             return array
     parts = [column for _, column in table.items()] if hasattr(table, "items") else [table[key] for key in labels]
     columns = [_numbers(part, name, label) for part, label in zip(parts, labels, strict=True)]
-    single = all(column.dtype == np.float32 for column in columns)
+    dtypes = {column.dtype for column in columns}
+    single = all(dtype.kind != "b" for dtype in dtypes) and np.result_type(*dtypes) == np.float32
     return np.array(columns, np.float32 if single else np.float64).T
 
 

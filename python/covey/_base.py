@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.validation import validate_data
 
 from covey import _covey_core as core
-from covey._arrays import Floats, Integers, as_matrix, as_weights
+from covey._arrays import Floats, Integers, as_matrix, as_weights, column_labels
 from covey._parameters import Metric, named_metric
 from covey._runtime import Result, run
 from covey._space import bind_metric
@@ -52,11 +52,9 @@ class Clusterer(ClusterMixin, BaseEstimator):
         matrix = as_matrix(X, n_jobs=self.n_jobs)
         weights = as_weights(sample_weight, len(matrix))
         options, metric = self._options(matrix.shape[1]), self._metric(matrix)
+        names = None if X is matrix else _feature_names(column_labels(X))
         result = self._run(core.fit, self._method, options, metric, matrix, weights)
-        if type(X) is not np.ndarray or hasattr(self, "feature_names_in_"):
-            validate_data(self, X, skip_check_array=True)
-        self.n_features_in_ = matrix.shape[1]
-        self._keep(matrix, result)
+        self._with_columns(matrix.shape[1], names)._keep(matrix, result)
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Integers:
@@ -64,11 +62,10 @@ class Clusterer(ClusterMixin, BaseEstimator):
         return self.fit(X, sample_weight=sample_weight).labels_
 
     def _with_columns(self, width: int, labels: list[Any] | None) -> Self:
-        """Begin a fitted state for rows that did not come through ``fit``."""
         self.n_features_in_ = width
         self.__dict__.pop("feature_names_in_", None)
-        if labels and all(isinstance(label, str) for label in labels):
-            self.feature_names_in_ = np.array(labels, object)
+        if names := _feature_names(labels):
+            self.feature_names_in_ = np.array(names, object)
         return self
 
     def _require_fitted(self) -> None:
@@ -79,8 +76,10 @@ class Clusterer(ClusterMixin, BaseEstimator):
         """Rows for a fitted model, with their columns checked against the training data's."""
         self._require_fitted()
         matrix = as_matrix(X, n_jobs=self.n_jobs)
-        if type(X) is not np.ndarray or hasattr(self, "feature_names_in_") or X.shape[1] != self.n_features_in_:
-            validate_data(self, X, skip_check_array=True, reset=False)
+        names = None if X is matrix else _feature_names(column_labels(X))
+        fitted_names = self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None
+        if names != fitted_names or matrix.shape[1] != self.n_features_in_:
+            validate_data(self, X, skip_check_array=True, reset=False)  # slow, and so asked only to say what differs
         return matrix
 
     def _run(self, function: Callable[..., Result], *arguments: Any) -> Result:
@@ -148,6 +147,14 @@ class DistanceInputMixin:
         tags = super().__sklearn_tags__()  # type: ignore[misc]
         tags.input_tags.pairwise = tags.input_tags.positive_only = self._is_precomputed
         return tags
+
+
+def _feature_names(labels: list[Any] | None) -> list[str] | None:
+    """Like scikit-learn, only names that are all strings count."""
+    strings = {issubclass(kind, str) for kind in set(map(type, labels or ()))}
+    if len(strings) > 1:
+        raise TypeError("some column names are strings and some are not; use X.columns = X.columns.astype(str)")
+    return labels if strings == {True} else None
 
 
 def weighted_sum(values: Floats, sample_weight: Any) -> float:

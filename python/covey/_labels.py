@@ -6,7 +6,9 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
+from covey import _covey_core as core
 from covey._arrays import Integers, refuse_lazy
+from covey._runtime import run
 
 _NATIVE = (np.dtype(np.int32), np.dtype(np.int64))
 
@@ -50,6 +52,9 @@ def as_labels(labels: Any, name: str) -> Labels:
         return Labels(np.require(array, np.int32 if np.can_cast(array.dtype, np.int32) else np.int64, ["C", "A"]))
     if array.dtype.kind == "b":
         return Labels(array.astype(np.int32), np.array([False, True]))
+    if array.dtype.kind in "SU" and array.itemsize:
+        codes, firsts = run(core.number_rows, np.ascontiguousarray(array).view(np.uint8), array.itemsize)
+        return _ranked(codes, array[firsts], name)
     if array.dtype.kind in "OUST":
         values = array.tolist()
         try:
@@ -57,7 +62,7 @@ def as_labels(labels: Any, name: str) -> Labels:
         except TypeError as error:
             raise TypeError(f"{name} must hold one number or string per row: {error}") from None
         codes = np.fromiter(map(places.__getitem__, values), np.int64, len(values))
-        return _ranked(codes, np.fromiter(places, array.dtype if array.dtype.kind in "US" else object), name)
+        return _ranked(codes, np.fromiter(places, object), name)
     distinct = np.unique(array)
     if np.isnan(distinct).any():
         _refuse_missing(np.isnan(array), name)

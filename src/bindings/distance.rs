@@ -30,7 +30,10 @@ pub fn check_values(py: Python, x: Array, name: &str, labels: &Bound<PyAny>, run
     let table = x.table()?;
     match runner.run(py, (8 * table.rows() * table.columns()) as f64, |context| scan::survey(context, table))? {
         Ok(_) => Ok(()),
-        Err(place) => Err(scan::refusal(table, name, place, &labels.get_item(place.1)?.repr()?.to_cow()?).into()),
+        Err(place) => {
+            let label = labels.try_iter()?.nth(place.1).transpose()?.into_pyobject(py)?.repr()?;
+            Err(scan::refusal(table, name, place, &label.to_cow()?).into())
+        }
     }
 }
 
@@ -61,7 +64,7 @@ pub fn pairwise<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let (x, y) = (x.table()?, y.as_ref().map(Array::table).transpose()?);
     let shape = [x.rows(), y.unwrap_or(x).rows()];
-    let terms = shape[0] as f64 * (shape[1] + 8) as f64 * (x.columns() + 16) as f64;
+    let terms = shape[0] as f64 * (shape[1] + 16) as f64 * (x.columns() + 16) as f64;
     if x.is_single() && y.unwrap_or(x).is_single() {
         output::<f32>(py, &shape, |out| runner.run(py, terms, |context| distances(context, metric.0, x, y, out)))
     } else {

@@ -29,7 +29,7 @@ mod native {
         groups::{GroupFits, check_groups, fit_groups, group_rows},
         methods::fit,
         runtime::{default_threads, instruction_set},
-        scores::{adjusted_information, contingency, dispersion, information, pair_counts, silhouette},
+        scores::{adjusted_information, contingency, dispersion, information, number_rows, pair_counts, silhouette},
         som::{grid_positions, grid_squares},
         spread::{answer, clara_sample_size, cluster_sums, coordinates, fit_spread, merge_answers},
     };

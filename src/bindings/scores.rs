@@ -14,7 +14,7 @@ use crate::parallel::Context;
 use crate::score::agreement;
 use crate::score::contingency::Contingency;
 use crate::score::dispersion::Dispersion;
-use crate::score::labels::Labels;
+use crate::score::labels::{self, Labels};
 use crate::score::silhouette::Report;
 
 pub enum LabelArray<'py> {
@@ -44,6 +44,18 @@ impl LabelArray<'_> {
         }
         Ok(labels)
     }
+}
+
+#[pyfunction]
+pub fn number_rows<'py>(
+    py: Python<'py>,
+    bytes: PyReadonlyArray1<u8>,
+    width: usize,
+    runner: Runner,
+) -> PyResult<Bound<'py, PyTuple>> {
+    let bytes = bytes.as_slice()?;
+    let (codes, firsts) = runner.run(py, 0.0, |context| labels::number_rows(context, bytes, width))?;
+    (arrays::labels(py, codes), arrays::indices(py, &firsts)).into_pyobject(py)
 }
 
 /// Returns the fields of [`Report`], in order.

@@ -8,8 +8,8 @@ use fearless_simd::{f32x16, prelude::*};
 use serde::{Deserialize, Serialize};
 
 use super::centres::targets;
-use crate::distance::kernel::squared_distance;
 use crate::distance::nearest::{Scratch, Searcher, Targets};
+use crate::distance::pair::squared_distance;
 use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::{Matrix, Weights, ids};

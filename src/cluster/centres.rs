@@ -1,8 +1,8 @@
 //! What k-means, fuzzy c-means and maps share about centres that move.
 
 use super::seeding;
-use crate::distance::kernel::squared_length;
 use crate::distance::nearest::{Searcher, Targets};
+use crate::distance::pair::squared_length;
 use crate::distance::points::Points;
 use crate::error::{Result, ensure};
 use crate::float::Float;

@@ -10,4 +10,5 @@ pub mod kmedoids;
 pub mod restarts;
 pub mod seeding;
 pub mod som;
+pub mod sorted;
 pub mod spread;

@@ -54,6 +54,9 @@ impl<T: Float> Frame<T> {
     }
 }
 
-fn median(mut values: [f64; SAMPLE]) -> f64 {
-    *values.select_nth_unstable_by(SAMPLE / 2, f64::total_cmp).1
+/// The median of three medians of three, which takes no branch.
+fn median(values: [f64; SAMPLE]) -> f64 {
+    let middle = |a: f64, b: f64, c: f64| a.lesser(b).greater(a.greater(b).lesser(c));
+    let [a, b, c] = [0, 1, 2].map(|at| middle(values[at], values[at + 3], values[at + 6]));
+    middle(a, b, c)
 }

@@ -6,9 +6,8 @@
 
 use std::ops::Range;
 
-use fearless_simd::{f64x8, prelude::*};
+use fearless_simd::prelude::*;
 
-use crate::float::Float;
 use crate::matrix::Matrix;
 use crate::simd::Lanes;
 
@@ -175,51 +174,4 @@ fn run<S: Simd, K: Term<S>, const ROWS: usize, const VECTORS: usize>(
         }
     }
     sums
-}
-
-/// Eight values in float64.
-#[inline(always)]
-pub fn widen<S: Simd, T: Float>(simd: S, values: &[T; 8]) -> f64x8<S> {
-    let mut wide = [0.0; 8];
-    for lane in 0..8 {
-        wide[lane] = values[lane].to_f64();
-    }
-    f64x8::load_array(simd, wide)
-}
-
-/// The squared Euclidean distance of a single pair, in float64, for pairs too scattered to fill a tile.
-#[inline(always)]
-pub fn squared_distance<S: Simd, A: Float, B: Float>(simd: S, a: &[A], b: &[B]) -> f64 {
-    let ((a_eights, a_rest), (b_eights, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let mut sum = 0.0;
-    if !a_eights.is_empty() {
-        let ((a_fours, a_odd), (b_fours, b_odd)) = (a_eights.as_chunks::<4>(), b_eights.as_chunks::<4>());
-        let mut sums = [f64x8::splat(simd, 0.0); 4];
-        for (a, b) in a_fours.iter().zip(b_fours) {
-            for part in 0..4 {
-                let difference = widen(simd, &a[part]) - widen(simd, &b[part]);
-                sums[part] = difference.mul_add(difference, sums[part]);
-            }
-        }
-        for (a, b) in a_odd.iter().zip(b_odd) {
-            let difference = widen(simd, a) - widen(simd, b);
-            sums[0] = difference.mul_add(difference, sums[0]);
-        }
-        sum = ((sums[0] + sums[1]) + (sums[2] + sums[3])).reduce_sum();
-    }
-    for (a, b) in a_rest.iter().zip(b_rest) {
-        sum += (a.to_f64() - b.to_f64()).powi(2);
-    }
-    sum
-}
-
-/// The sum of a row's squares.
-#[inline(always)]
-pub fn squared_length<S: Simd>(simd: S, values: &[f64]) -> f64 {
-    let (eights, rest) = values.as_chunks::<8>();
-    let mut squares = f64x8::splat(simd, 0.0);
-    for eight in eights {
-        squares += widen(simd, eight) * widen(simd, eight);
-    }
-    rest.iter().fold(squares.reduce_sum(), |sum, value| sum + value * value)
 }

@@ -4,8 +4,9 @@ use std::f64::consts::{FRAC_PI_2, PI};
 
 use fearless_simd::Simd;
 
-use super::kernel::squared_length;
+use super::pair::{squared_length, total};
 use crate::error::{Error, Result, ensure};
+use crate::float::Float;
 
 const EARTH_RADIUS_METRES: f64 = 6_371_008.8;
 
@@ -102,30 +103,25 @@ impl Metric {
         }
     }
 
-    /// Turns a row, at the start of `row`, into its stored coordinates.
+    /// Writes a row's stored coordinates, worked out in float64. `wide` is a buffer.
     #[inline(always)]
-    pub fn embed<S: Simd>(self, simd: S, row: &mut [f64]) {
+    pub fn embed<S: Simd, T: Float, Out: Float>(self, simd: S, row: &[T], wide: &mut Vec<f64>, out: &mut [Out]) {
         if self.is_spherical() {
-            let [latitude, longitude] = [row[0], row[1]];
+            let [latitude, longitude] = [row[0].to_f64(), row[1].to_f64()];
             let (up, across) = (latitude * self.radians_per_unit()).sin_cos();
             let (east, front) = (longitude * self.radians_per_unit()).sin_cos();
-            row.copy_from_slice(&[across * front, across * east, up, latitude, longitude]);
-        } else if self.is_angular() {
-            let (blank, values) = row.split_last_mut().expect("there is an extra coordinate");
-            if self == Self::Correlation {
-                // Two steps, so that a constant row becomes exactly zero and a large offset costs no digits.
-                let first = values[0];
-                let mean = values.iter().map(|value| value - first).sum::<f64>() / values.len() as f64;
-                values.iter_mut().for_each(|value| *value = (*value - first) - mean);
-            }
-            let mut square = squared_length(simd, values);
-            if square < 1e-280 {
-                values.iter_mut().for_each(|value| *value *= 1e200);
-                square = squared_length(simd, values);
-            }
-            *blank = f64::from(square == 0.0);
-            let scale = if square == 0.0 { 0.0 } else { square.sqrt().recip() };
-            values.iter_mut().for_each(|value| *value *= scale);
+            out.copy_from_slice(&[across * front, across * east, up, latitude, longitude].map(Out::from_f64));
+        } else if self == Self::Correlation {
+            // Two steps, so that a constant row becomes exactly zero and a large offset costs no digits.
+            wide.clear();
+            wide.extend(row.iter().map(|value| value.to_f64() - row[0].to_f64()));
+            let mean = total(simd, wide) / wide.len() as f64;
+            wide.iter_mut().for_each(|value| *value -= mean);
+            direction(simd, wide, out);
+        } else if self == Self::Cosine {
+            direction(simd, row, out);
+        } else {
+            out.iter_mut().zip(row).for_each(|(out, value)| *out = value.cast());
         }
     }
 
@@ -155,4 +151,17 @@ impl Metric {
         let haversine = north * north + (a[0] * unit).cos() * (b[0] * unit).cos() * east * east;
         2.0 * self.radius() * haversine.clamp(0.0, 1.0).sqrt().asin()
     }
+}
+
+/// Writes a row as a unit vector, and after it whether it has no direction.
+#[inline(always)]
+fn direction<S: Simd, T: Float, Out: Float>(simd: S, row: &[T], out: &mut [Out]) {
+    let (mut square, mut boost) = (squared_length(simd, row), 1.0);
+    if square < 1e-280 {
+        boost = 1e200;
+        square = row.iter().map(|value| (value.to_f64() * boost).powi(2)).sum();
+    }
+    let scale = if square == 0.0 { 0.0 } else { square.sqrt().recip() };
+    out.iter_mut().zip(row).for_each(|(out, value)| *out = Out::from_f64(value.to_f64() * boost * scale));
+    out[row.len()] = Out::from(u8::from(square == 0.0));
 }

@@ -4,6 +4,7 @@ pub mod frame;
 pub mod kernel;
 pub mod metric;
 pub mod nearest;
+pub mod pair;
 pub mod pairwise;
 pub mod panel;
 pub mod points;

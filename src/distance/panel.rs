@@ -86,6 +86,13 @@ pub fn transposed<T: Float>(context: &Context, matrix: Matrix<T>, out: &mut [T])
     let (width, all) = (matrix.rows(), ids(0..matrix.rows()));
     let tasks = blocks(matrix.columns(), 1024).zip(out.chunks_mut(1024 * width));
     context.map_with(tasks, |panel: &mut Panel<T>, (columns, out)| {
+        if width <= 8 {
+            for row in 0..width {
+                let values = &matrix.row(row)[columns.clone()];
+                out.chunks_exact_mut(width).zip(values).for_each(|(out, &value)| out[row] = value);
+            }
+            return Ok(());
+        }
         for (columns, out) in
             columns.clone().step_by(128).map(|at| at..columns.end.min(at + 128)).zip(out.chunks_mut(128 * width))
         {

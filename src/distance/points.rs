@@ -8,7 +8,7 @@ use super::scan::{Magnitudes, scan};
 use super::tile::Measure;
 use crate::error::{Result, ensure};
 use crate::float::Float;
-use crate::matrix::{Matrix, Table, Weights};
+use crate::matrix::{Matrix, Table, Weights, in_either_width};
 use crate::parallel::{Context, rows_per_task};
 use crate::vectorized;
 
@@ -29,15 +29,25 @@ pub struct Points<'a, T: Float> {
 pub trait Width: Float {
     /// The table's own values, if it has this width.
     fn borrow(table: Table<'_>) -> Option<Matrix<'_, Self>>;
+
+    fn table(matrix: Matrix<'_, Self>) -> Table<'_>;
 }
 
 impl Width for f32 {
+    fn table(matrix: Matrix<'_, f32>) -> Table<'_> {
+        Table::Single(matrix)
+    }
+
     fn borrow(table: Table<'_>) -> Option<Matrix<'_, f32>> {
         if let Table::Single(matrix) = table { Some(matrix) } else { None }
     }
 }
 
 impl Width for f64 {
+    fn table(matrix: Matrix<'_, f64>) -> Table<'_> {
+        Table::Double(matrix)
+    }
+
     fn borrow(table: Table<'_>) -> Option<Matrix<'_, f64>> {
         if let Table::Double(matrix) = table { Some(matrix) } else { None }
     }
@@ -143,17 +153,12 @@ pub fn same_columns(tables: &[(&str, Table)]) -> Result<usize> {
 
 /// Fills `out` with the stored coordinates of `rows`, worked out in float64.
 pub fn embed<T: Float>(metric: Metric, table: Table, rows: impl Iterator<Item = usize>, out: &mut [T]) {
-    let stored = metric.coordinates(table.columns()).1;
-    let mut wide = vec![0.0; stored];
-    vectorized!(|simd| {
+    let (stored, mut wide) = (metric.coordinates(table.columns()).1, Vec::new());
+    in_either_width!(Table, table, |matrix| vectorized!(|simd| {
         for (row, out) in rows.zip(out.chunks_exact_mut(stored)) {
-            table.read(row, &mut wide);
-            metric.embed(simd, &mut wide);
-            for (out, &value) in out.iter_mut().zip(&wide) {
-                *out = T::from_f64(value);
-            }
+            metric.embed(simd, matrix.row(row), &mut wide, out);
         }
-    })
+    }))
 }
 
 impl<T: Float> Points<'_, T> {

@@ -13,6 +13,7 @@ use crate::simd::{LANES, Lanes, first_lanes, set_bits};
 use crate::vectorized;
 
 /// The nearest rows so far, with as many again that are yet to be sorted out.
+#[derive(Default)]
 struct Nearest<T> {
     found: Vec<(T, u32)>,
     /// The k-th nearest at the last sorting.
@@ -20,8 +21,14 @@ struct Nearest<T> {
 }
 
 impl<T: Float> Nearest<T> {
+    fn clear(&mut self) {
+        self.found.clear();
+        self.kth = (T::INFINITY, 0);
+    }
+
     fn sort_out(&mut self, k: usize) {
-        let by_distance = |a: &(T, u32), b: &(T, u32)| a.0.to_f64().total_cmp(&b.0.to_f64());
+        // The bits of magnitudes keep their order, and compare faster.
+        let by_distance = |a: &(T, u32), b: &(T, u32)| a.0.to_f64().abs().to_bits().cmp(&b.0.to_f64().abs().to_bits());
         self.kth = *self.found.select_nth_unstable_by(k - 1, by_distance).1;
         self.found.truncate(k);
     }
@@ -38,11 +45,12 @@ pub fn kth_distances<T: Float>(context: &Context, source: &dyn Source<T>, k: usi
     let pruning = boxes.as_ref().zip(source.points());
     let places: Vec<usize> = (0..rows).filter(|&place| (tree.order[place] as usize).is_multiple_of(step)).collect();
     context.begin("neighbours", places.len());
-    let found =
-        context.map_with(places.chunks(LANES), |(sweeper, panel, exact): &mut (Sweeper<T>, Panel<T>, _), places| {
+    let found = context.map_with(
+        places.chunks(LANES),
+        |(sweeper, panel, exact, nearest): &mut (Sweeper<T>, Panel<T>, _, Vec<Nearest<T>>), places| {
             let queries: Vec<u32> = places.iter().map(|&place| tree.order[place]).collect();
-            let mut nearest: Vec<_> =
-                queries.iter().map(|_| Nearest { found: Vec::new(), kth: (T::INFINITY, 0) }).collect();
+            nearest.resize_with(LANES, Nearest::default);
+            nearest.iter_mut().for_each(Nearest::clear);
             let (mut reach, mut gaps) = (Lanes::splat(T::INFINITY), [Lanes::default(); 2]);
             pruning.inspect(|(_, points)| panel.pack(points.coordinates(), &queries));
             tree.walk(context, places[0] / LANES, first_lanes(queries.len()), |node: Node, mut lanes| {
@@ -77,7 +85,7 @@ pub fn kth_distances<T: Float>(context: &Context, source: &dyn Source<T>, k: usi
                 Ok(0)
             })?;
             context.advance(queries.len());
-            let distances = queries.into_iter().zip(nearest).map(|(query, mut nearest)| {
+            let distances = queries.into_iter().zip(nearest).map(|(query, nearest)| {
                 nearest.sort_out(k);
                 let (distance, row) = nearest.kth;
                 // Measured as DBSCAN will measure it, so that this radius does make the row a core point.
@@ -91,7 +99,8 @@ pub fn kth_distances<T: Float>(context: &Context, source: &dyn Source<T>, k: usi
                 )
             });
             Ok(distances.collect::<Vec<_>>())
-        })?;
+        },
+    )?;
     let mut distances = vec![0.0; places.len()];
     found.into_iter().flatten().for_each(|(row, distance)| distances[row as usize / step] = distance);
     Ok(distances)

@@ -2,8 +2,8 @@
 
 use super::labels::Encoded;
 use super::silhouette::check_labels;
-use crate::distance::kernel::squared_distance;
 use crate::distance::metric::Metric;
+use crate::distance::pair::squared_distance;
 use crate::distance::points::{Plan, in_planned_width};
 use crate::distance::source::Sweeper;
 use crate::error::Result;

@@ -104,3 +104,19 @@ impl<'a> Labels<'a> {
         Ok(Encoded { classes: seen.into_iter().map(|(label, _)| label).collect(), codes })
     }
 }
+
+/// Numbers labels of `width` bytes by their first appearance. Returns the numbers, and where each first appears.
+pub fn number_rows(context: &Context, bytes: &[u8], width: usize) -> Result<(Vec<u32>, Vec<u32>)> {
+    let (mut known, mut codes, mut firsts) =
+        (FxHashMap::default(), Vec::with_capacity(bytes.len() / width), Vec::new());
+    for block in bytes.chunks(width * LABELS_PER_TASK) {
+        context.check()?;
+        for label in block.chunks_exact(width) {
+            codes.push(*known.entry(label).or_insert_with(|| {
+                firsts.push(codes.len() as u32);
+                firsts.len() as u32 - 1
+            }));
+        }
+    }
+    Ok((codes, firsts))
+}

@@ -10,9 +10,9 @@ pub use self::step::{Step, Sums};
 use super::centres::{self, Start};
 use super::checks::{check_clusters, check_start, occupied};
 use super::restarts::best_of;
-use crate::distance::kernel::squared_distance;
 use crate::distance::metric::Metric;
 use crate::distance::nearest::Searcher;
+use crate::distance::pair::squared_distance;
 use crate::distance::points::{Plan, in_planned_width};
 use crate::error::Result;
 use crate::float::Float;
@@ -80,7 +80,10 @@ impl FuzzyCMeans {
     /// Fits with the user's m, or down the ladder.
     pub fn choose_m(&self, fit: impl Fn(f64) -> Result<Model>) -> Result<Model> {
         let first = fit(self.m.unwrap_or(LADDER[0]))?;
-        for m in LADDER.into_iter().filter(|&m| first.merged && m < first.m) {
+        // Advice need not name the highest m that works, and the user is waiting for it.
+        for m in
+            LADDER.into_iter().step_by(if self.m.is_some() { 2 } else { 1 }).filter(|&m| first.merged && m < first.m)
+        {
             let lower = fit(m)?;
             if !lower.merged {
                 return Ok(if self.m.is_some() { Model { better_m: Some(m), ..first } } else { lower });

@@ -3,7 +3,7 @@
 use super::{Fit, KMeans, Start};
 use crate::cluster::assignment::Assigner;
 use crate::cluster::centres::place;
-use crate::distance::kernel::squared_distance;
+use crate::distance::pair::squared_distance;
 use crate::distance::points::Points;
 use crate::error::Result;
 use crate::float::Float;

@@ -2,12 +2,14 @@
 
 mod lloyd;
 mod refine;
+mod split;
 
 use self::lloyd::Lloyd;
 use super::assignment::{Assigner, Assignment};
 use super::centres::{Start, blank_weight, directed_weights, placed};
 use super::checks::{check_clusters, check_start};
 use super::restarts::best_of;
+use super::sorted::in_best_order;
 use crate::distance::metric::Metric;
 use crate::distance::nearest::Searcher;
 use crate::distance::points::{Plan, Points, in_planned_width};
@@ -47,14 +49,28 @@ impl KMeans {
             check_start(context, centres, self.clusters, table)?;
         }
         let plan = Plan::new(context, metric, &[("X", table)])?;
-        in_planned_width!(plan, |T| self.fit_points(context, &plan.points::<T>(context, table)?, weights))
+        in_planned_width!(plan, |T| {
+            let (rows, work) = ((&plan.points::<T>(context, table)?, weights), (self.clusters, self.searches()));
+            in_best_order(
+                context,
+                rows,
+                work,
+                |points, weights| self.fit_points(context, points, weights),
+                |fit| &mut fit.labels,
+            )
+        })
+    }
+
+    /// About how often each row will be searched.
+    fn searches(&self) -> usize {
+        self.max_steps.min(20) * self.restarts
     }
 
     fn fit_points<T: Float>(&self, context: &Context, points: &Points<T>, weights: Weights) -> Result<Fit> {
         let kept = directed_weights(points, weights)?;
         let blank_weight = blank_weight(points, weights);
         let weights = Weights(kept.as_deref().or(weights.0));
-        let searcher = Searcher::new(context, points, self.clusters, self.max_steps.min(20))?;
+        let searcher = Searcher::new(context, points, self.clusters, self.searches())?;
         let run = |context: &Context, random: &mut Random| self.run(context, &searcher, weights, random);
         let fit = best_of(context, (self.restarts, self.seed), searcher.rows(), run, |fit| fit.inertia)?;
         Ok(fit.measured_by(points.measure.metric, blank_weight))

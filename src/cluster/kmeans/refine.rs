@@ -1,10 +1,11 @@
 //! Leaves a poor local optimum: merges two clusters that are cheap to merge, and splits one that gains more.
 //!
-//! The cost of a merge follows from the clusters' sums (Ward 1963). The gain of a split is estimated by 2-means on some
-//! of the cluster's rows. Lloyd's algorithm then runs on, and the result is kept only if the inertia fell.
+//! The cost of a merge follows from the clusters' sums (Ward 1963). The gain of a split is an estimate, so
+//! Lloyd's algorithm runs on, and the result is kept only if the inertia fell.
 
+use super::Fit;
 use super::lloyd::Lloyd;
-use super::{Fit, KMeans, Start};
+use super::split::{Split, split};
 use crate::cluster::assignment::{Assigner, Assignment};
 use crate::cluster::centres::place;
 use crate::distance::metric::Metric;
@@ -12,7 +13,7 @@ use crate::distance::points::Plan;
 use crate::distance::source::Sweeper;
 use crate::error::Result;
 use crate::float::Float;
-use crate::matrix::{Groups, Matrix, Table, Weights, ids};
+use crate::matrix::{Groups, Table, ids};
 use crate::moments::Moments;
 use crate::parallel::Context;
 use crate::random::Random;
@@ -20,19 +21,10 @@ use crate::simd::LANES;
 
 /// A round costs about as much as a fit, so it must promise this share of the inertia.
 const WORTHWHILE: f64 = 2e-3;
-/// The rows that judge a split. More of them find fewer false gains.
-const SPLIT_ROWS: usize = 256;
-const SPLIT_STEPS: usize = 4;
 
 struct Merge {
     cost: f64,
     pair: [usize; 2],
-}
-
-struct Split {
-    gain: f64,
-    cluster: usize,
-    halves: Vec<f64>,
 }
 
 /// Returns the best fit, unless it is the one that `lloyd` now holds.
@@ -114,42 +106,16 @@ fn splits<T: Float>(
     least: f64,
     random: &mut Random,
 ) -> Result<Vec<Split>> {
-    let (Assignment { searcher, weights, labels, .. }, moments) = (assignment, assignment.moments());
+    let moments = assignment.moments();
     let candidates: Vec<usize> = (0..moments.clusters()).filter(|&cluster| moments.scatter(cluster) > least).collect();
     if candidates.is_empty() {
         return Ok(Vec::new());
     }
-    let (groups, rows) = (Groups::new(labels, moments.clusters()), searcher.points.coordinates());
-    let halve = KMeans {
-        clusters: 2,
-        start: Start::PlusPlus,
-        restarts: 1,
-        max_steps: SPLIT_STEPS,
-        tolerance: 1e-2,
-        refine: false,
-        seed: random.below(usize::MAX) as u64,
-    };
-    let mut splits = context.map(candidates, |cluster| {
-        let (context, mut random) = (context.sized(0), Random::new(halve.seed, cluster));
-        let mut members = groups.members(cluster).to_vec();
-        members.retain(|&row| weights.of(row as usize) > 0.0);
-        if members.len() > SPLIT_ROWS {
-            members = (0..SPLIT_ROWS).map(|_| members[random.below(members.len())]).collect();
-        }
-        let member_weights: Vec<f64> = members.iter().map(|&row| weights.of(row as usize)).collect();
-        let values = rows.gather(&members);
-        let table = Table::Double(Matrix::new(&values, rows.columns()));
-        let points = Plan::unchecked(Metric::Euclidean, table).points::<f64>(&context, table)?;
-        let fit = halve.fit_points(&context, &points, Weights(Some(&member_weights)))?;
-        // Splitting undoes the merge of the two halves.
-        let mut sides = [0.0; 2];
-        fit.labels.iter().zip(&member_weights).for_each(|(&side, weight)| sides[side as usize] += weight);
-        let (left, right) = fit.centres.split_at(rows.columns());
-        let square: f64 = left.iter().zip(right).map(|(a, b)| (a - b).powi(2)).sum();
-        let [a, b] = sides.map(|side| side / (sides[0] + sides[1]));
-        let gain = (moments.weight(cluster) * a * b * square).min(moments.scatter(cluster));
-        Ok(Split { gain, cluster, halves: fit.centres })
+    let (groups, seed) = (Groups::new(&assignment.labels, moments.clusters()), random.below(usize::MAX) as u64);
+    let splits = context.map_with(candidates, |sample, cluster| {
+        Ok(split(assignment, (cluster, groups.members(cluster)), least, &mut Random::new(seed, cluster), sample))
     })?;
+    let mut splits: Vec<Split> = splits.into_iter().flatten().collect();
     splits.sort_by(|a, b| b.gain.total_cmp(&a.gain));
     Ok(splits)
 }

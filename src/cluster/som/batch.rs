@@ -2,6 +2,7 @@
 //! That needs only the per-node sums, smoothed over the grid.
 
 use super::grid::{Grid, Neighborhood, Pulls};
+use crate::distance::pair::add_scaled;
 use crate::error::Result;
 use crate::matrix::Matrix;
 use crate::moments::Moments;
@@ -48,7 +49,7 @@ pub fn smoothed(
 fn blend<'a>(out: &mut [f64], sources: impl Iterator<Item = (f64, &'a [f64])>) {
     for (factor, source) in sources {
         if factor > 0.0 {
-            out.iter_mut().zip(source).for_each(|(out, value)| *out += factor * value);
+            add_scaled(out, factor, source);
         }
     }
 }

@@ -11,9 +11,10 @@ use super::assignment::{Assigner, Assignment};
 use super::centres::{self, directed_weights, placed};
 use super::checks::{check_clusters, check_start};
 use super::kmeans::KMeans;
+use super::sorted::in_best_order;
 use crate::distance::metric::Metric;
 use crate::distance::nearest::Searcher;
-use crate::distance::points::{Plan, Points, in_planned_width};
+use crate::distance::points::{Plan, Points, Width, in_planned_width};
 use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::{Matrix, Table, Weights};
@@ -67,18 +68,23 @@ impl Som {
     }
 
     /// Returns the nodes, and each row's nearest.
-    fn train<T: Float>(&self, context: &Context, points: &Points<T>, weights: Weights) -> Result<(Vec<f64>, Vec<u32>)> {
+    fn train<T: Width>(&self, context: &Context, points: &Points<T>, weights: Weights) -> Result<(Vec<f64>, Vec<u32>)> {
         let kept = directed_weights(points, weights)?;
         let (weights, mut random) = (Weights(kept.as_deref().or(weights.0)), Random::new(self.seed, 0));
-        let mut nodes = self.first_nodes(context, points, weights, &mut random)?;
-        let searcher = Searcher::new(context, points, self.grid.nodes(), if self.online { 1 } else { self.epochs })?;
+        let start = self.first_nodes(context, points, weights, &mut random)?;
         if self.online {
             context.begin("epochs", self.epochs);
-            nodes = placed(points, &online::train(context, self, points, weights, &nodes, &mut random)?);
-            return centres::labels(context, &searcher, &nodes).map(|labels| (nodes, labels));
+            let nodes = placed(points, &online::train(context, self, points, weights, &start, &mut random)?);
+            let labels = centres::labels(context, &Searcher::new(context, points, self.grid.nodes(), 1)?, &nodes)?;
+            return Ok((nodes, labels));
         }
-        let mut assignment = Assignment::new(context, &searcher, weights, &nodes)?;
-        Ok((self.train_batch(context, points, &mut assignment, nodes)?, assignment.labels))
+        let train = |points: &Points<T>, weights: Weights| {
+            let searcher = Searcher::new(context, points, self.grid.nodes(), self.epochs)?;
+            let mut assignment = Assignment::new(context, &searcher, weights, &start)?;
+            Ok((self.train_batch(context, points, &mut assignment, start)?, assignment.labels))
+        };
+        // Nodes move so far that bounds save few searches.
+        in_best_order(context, (points, weights), (self.grid.nodes(), 2 * self.epochs), train, |found| &mut found.1)
     }
 
     /// Trains on from `nodes`, which `assignment` has been given. `points` sets the metric and the float width.

@@ -1,6 +1,7 @@
 //! A start that lays the grid flat across the data's two main directions, found by subspace iteration.
 
 use super::grid::Grid;
+use crate::distance::pair::{add_scaled, dot};
 use crate::float::Float;
 use crate::matrix::{Matrix, Weights};
 use crate::random::Random;
@@ -9,23 +10,6 @@ use crate::vectorized;
 /// Evenly spaced rows that set the plane. A start needs no more.
 pub const ROWS: usize = 2048;
 const ITERATIONS: usize = 12;
-
-#[inline(always)]
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let ((a_eights, a_rest), (b_eights, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let mut sums = [0.0; 8];
-    for (a, b) in a_eights.iter().zip(b_eights) {
-        for lane in 0..8 {
-            sums[lane] += a[lane] * b[lane];
-        }
-    }
-    a_rest.iter().zip(b_rest).fold(sums.iter().sum(), |sum, (a, b)| sum + a * b)
-}
-
-#[inline(always)]
-fn add_scaled(sum: &mut [f64], factor: f64, values: &[f64]) {
-    sum.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
-}
 
 pub fn nodes<T: Float>(grid: Grid, rows: Matrix<T>, weights: Weights) -> Vec<f64> {
     let depth = rows.columns();
@@ -46,19 +30,19 @@ pub fn nodes<T: Float>(grid: Grid, rows: Matrix<T>, weights: Weights) -> Vec<f64
     let mut random = Random::new(0, 0);
     let mut axes = [(); 2].map(|()| (0..depth).map(|_| random.unit() - 0.5).collect::<Vec<_>>());
     let mut variances = [0.0; 2];
-    vectorized!(|_| for _ in 0..ITERATIONS {
+    vectorized!(|simd| for _ in 0..ITERATIONS {
         let mut images = [vec![0.0; depth], vec![0.0; depth]];
         for (row, share) in sample.chunks(depth).zip(&shares) {
             for (image, axis) in images.iter_mut().zip(&axes) {
-                add_scaled(image, share * dot(row, axis), row);
+                add_scaled(image, share * dot(simd, row, axis), row);
             }
         }
         for which in 0..2 {
             if let ([first, second], 1) = (&mut images, which) {
-                let overlap = dot(second, first);
+                let overlap = dot(simd, second, first);
                 add_scaled(second, -overlap, first);
             }
-            variances[which] = dot(&images[which], &images[which]).sqrt();
+            variances[which] = dot(simd, &images[which], &images[which]).sqrt();
             images[which].iter_mut().for_each(|value| *value /= variances[which].max(f64::MIN_POSITIVE));
         }
         axes = images;

@@ -11,8 +11,8 @@ pub mod shortlist;
 use self::bytes::ByteTier;
 use self::narrow::Narrowed;
 use super::frame::Frame;
-use super::kernel::squared_distance;
 use super::metric::Metric;
+use super::pair::squared_distance;
 use super::panel::Panel;
 use super::points::{Plan, Points, embed, in_planned_width, same_columns};
 use super::sketch::{self, Sketch, TargetSketch};
@@ -277,7 +277,7 @@ pub fn nearest_rows(
     distances: &mut [f64],
 ) -> Result<()> {
     let tables = [("X", x), ("Y", y)];
-    let plan = if metric == Metric::Euclidean && distances.is_empty() {
+    let plan = if metric == Metric::SquaredEuclidean || (metric == Metric::Euclidean && distances.is_empty()) {
         // The search itself notices bad values in `x`, which saves a pass over it.
         same_columns(&tables)?;
         Plan::new(context, metric, &tables[1..])?;

@@ -1,0 +1,88 @@
+"""covey.dask on two worker processes: against dask-ml, against its own steps in memory, and past the workers' memory."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from typing import Any
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+from distributed import Client, wait
+from timing import duration, table
+
+import covey
+import covey.dask
+from covey import _covey_core as core
+
+ROWS, COLUMNS, CLUSTERS, BLOCK, STEPS = 8_000_000, 32, 64, 1_000_000, 10
+LOCAL = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "silence_logs": 40}
+
+
+def timed(call: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
+    runs = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = call()
+        runs.append(time.perf_counter() - start)
+    return min(runs), result
+
+
+def block(number: int, rows: int = BLOCK, dtype: str = "float32") -> np.ndarray:
+    rng = np.random.default_rng(number)
+    return 3 * table(CLUSTERS, COLUMNS, 0, dtype)[rng.integers(CLUSTERS, size=rows)] + rng.standard_normal((rows, COLUMNS), dtype)
+
+
+def persisted(rows: int) -> da.Array:
+    chunks = ((BLOCK,) * (rows // BLOCK), (COLUMNS,))
+    X = da.map_blocks(lambda block_id: block(block_id[0]), chunks=chunks, dtype="float32", meta=np.empty((0, 0), "f4"))
+    return wait(X := X.persist()) and X
+
+
+def against_dask_ml() -> None:
+    from dask_ml.cluster import KMeans
+
+    X = persisted(2 * BLOCK)
+    start, rows = block(0)[:CLUSTERS], X.compute()
+    for name, options in {"default fit": {"random_state": 0}, f"{STEPS} steps": {"init": start, "max_iter": STEPS, "tol": 0}}.items():
+        ours, model = timed(lambda options=options: covey.dask.fit(covey.KMeans(CLUSTERS, **options), X), 2)
+        theirs, peer = timed(lambda options=options: KMeans(CLUSTERS, **options).fit(X))
+        loss = (covey.metrics.pairwise_distances_argmin_min(rows, peer.cluster_centers_)[1].astype(float) ** 2).sum()
+        figures = f"{theirs / ours:.1f}x, at {model.inertia_ / loss:.3f} of its inertia"
+        print(f"{name}, {len(rows):,} rows: covey {duration(ours)}, dask-ml {duration(theirs)}: {figures}", flush=True)
+
+
+def against_memory() -> None:
+    X = persisted(ROWS)
+    model = covey.KMeans(CLUSTERS, init=block(0)[:CLUSTERS], max_iter=STEPS, tol=0)
+    spread, rows = timed(lambda: covey.dask.fit(model, X), 3)[0], np.require(X.compute(), None, ["C", "A"])
+    sizes = []
+
+    def ask(question: bytes) -> bytes:
+        answer = core.answer(question, rows, None, 0, (2, None))
+        sizes.append((len(question), len(answer)))
+        return answer
+
+    method = "kmeans", model._options(COLUMNS), ("euclidean", 2.0)
+    local = timed(lambda: core.fit_spread(method, rows[:1], None, ask, (2, None)), 3)[0]
+    print(f"{STEPS} steps, {ROWS:,} rows: on Dask {duration(spread)}, in memory without bounds {duration(local)}: {spread / local:.2f}x")
+    print(f"a block of {BLOCK:,} rows: {duration(2 * local / (STEPS + 1) / (ROWS / BLOCK))} a step on one core, bytes in and out {sizes[0]}")
+
+
+def past_memory(limit: int = 600 * 2**20, rows: int = 200_000) -> None:
+    count = -(-4 * 2 * limit // (rows * COLUMNS * 8))
+    with tempfile.TemporaryDirectory() as folder, Client(**LOCAL, memory_limit=limit):
+        for number in range(count):
+            frame = pd.DataFrame(block(number, rows, "float64")).add_prefix("x")
+            frame.to_parquet(f"{folder}/{number}.parquet", compression=None, use_dictionary=False)
+        seconds, model = timed(lambda: covey.dask.fit(covey.KMeans(CLUSTERS, random_state=0), dd.read_parquet(folder)))
+    size = f"{count * rows * COLUMNS * 8 / 2**30:.1f} GB of Parquet on 2 workers of {limit >> 20} MB"
+    print(f"{size}: {duration(seconds)}, {model.n_iter_} steps, inertia {model.inertia_ / count / rows / COLUMNS:.3f} a value")
+
+
+if __name__ == "__main__":
+    with Client(**LOCAL):
+        against_dask_ml()
+        against_memory()
+    past_memory()
