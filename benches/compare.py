@@ -27,7 +27,9 @@ JOBS = {
     "adjusted_rand_score, 10,000,000 labels": lambda: jobs.agreement("adjusted_rand_score", *LABELS),
     "confusion_matrix, 10,000,000 labels": lambda: jobs.agreement("confusion_matrix", *LABELS),
     "pairwise_distances, 6,000 x 6,000, 8 columns": lambda: jobs.pairwise(table(6000, 8, 20), 6000),
-    "pairwise_distances, cosine, 5,000 x 5,000, 784 columns, float32": lambda: jobs.pairwise(table(5000, 784, 20, "float32"), 5000, "cosine"),
+    "pairwise_distances, cosine, 5,000 x 5,000, 784 columns, float32": lambda: jobs.pairwise(
+        table(5000, 784, 20, "float32"), 5000, "cosine"
+    ),
 }
 
 if __name__ == "__main__":

@@ -1,12 +1,14 @@
-"""covey.dask on two worker processes: against dask-ml, against its own steps in memory, and past the workers' memory."""
+"""covey.dask on two workers: against dask-ml, against its own steps in memory, and past the workers' memory."""
 
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import dask.array as da
 import dask.dataframe as dd
+import dask_ml.cluster
 import numpy as np
 import pandas as pd
 from distributed import Client, wait
@@ -31,7 +33,9 @@ def timed(call: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
 
 def block(number: int, rows: int = BLOCK, dtype: str = "float32") -> np.ndarray:
     rng = np.random.default_rng(number)
-    return 3 * table(CLUSTERS, COLUMNS, 0, dtype)[rng.integers(CLUSTERS, size=rows)] + rng.standard_normal((rows, COLUMNS), dtype)
+    return 3 * table(CLUSTERS, COLUMNS, 0, dtype)[rng.integers(CLUSTERS, size=rows)] + rng.standard_normal(
+        (rows, COLUMNS), dtype
+    )
 
 
 def persisted(rows: int) -> da.Array:
@@ -40,17 +44,14 @@ def persisted(rows: int) -> da.Array:
     return wait(X := X.persist()) and X
 
 
-def against_dask_ml() -> None:
-    from dask_ml.cluster import KMeans
-
-    X = persisted(2 * BLOCK)
-    start, rows = block(0)[:CLUSTERS], X.compute()
-    for name, options in {"default fit": {"random_state": 0}, f"{STEPS} steps": {"init": start, "max_iter": STEPS, "tol": 0}}.items():
-        ours, model = timed(lambda options=options: covey.dask.fit(covey.KMeans(CLUSTERS, **options), X), 2)
-        theirs, peer = timed(lambda options=options: KMeans(CLUSTERS, **options).fit(X))
-        loss = (covey.metrics.pairwise_distances_argmin_min(rows, peer.cluster_centers_)[1].astype(float) ** 2).sum()
-        figures = f"{theirs / ours:.1f}x, at {model.inertia_ / loss:.3f} of its inertia"
-        print(f"{name}, {len(rows):,} rows: covey {duration(ours)}, dask-ml {duration(theirs)}: {figures}", flush=True)
+def against_dask_ml(name: str, rows: int, **options: Any) -> None:
+    X = persisted(rows)
+    ours, model = timed(lambda: covey.dask.fit(covey.KMeans(CLUSTERS, **options), X), 2)
+    with warnings.catch_warnings(action="ignore"):
+        theirs, peer = timed(lambda: dask_ml.cluster.KMeans(CLUSTERS, **options).fit(X))
+    loss = (covey.metrics.pairwise_distances_argmin_min(X.compute(), peer.cluster_centers_)[1].astype(float) ** 2).sum()
+    figures = f"{theirs / ours:.1f}x, at {model.inertia_ / loss:.3f} of its inertia"
+    print(f"{name}, {rows:,} rows: covey {duration(ours)}, dask-ml {duration(theirs)}: {figures}", flush=True)
 
 
 def against_memory() -> None:
@@ -66,8 +67,10 @@ def against_memory() -> None:
 
     method = "kmeans", model._options(COLUMNS), ("euclidean", 2.0)
     local = timed(lambda: core.fit_spread(method, rows[:1], None, ask, (2, None)), 3)[0]
-    print(f"{STEPS} steps, {ROWS:,} rows: on Dask {duration(spread)}, in memory without bounds {duration(local)}: {spread / local:.2f}x")
-    print(f"a block of {BLOCK:,} rows: {duration(2 * local / (STEPS + 1) / (ROWS / BLOCK))} a step on one core, bytes in and out {sizes[0]}")
+    figures = f"on Dask {duration(spread)}, in memory without bounds {duration(local)}: {spread / local:.2f}x"
+    print(f"{STEPS} steps, {ROWS:,} rows: {figures}")
+    step = duration(2 * local / (STEPS + 1) / (ROWS / BLOCK))
+    print(f"a block of {BLOCK:,} rows: {step} a step on one core, bytes in and out {sizes[0]}")
 
 
 def past_memory(limit: int = 600 * 2**20, rows: int = 200_000) -> None:
@@ -78,11 +81,13 @@ def past_memory(limit: int = 600 * 2**20, rows: int = 200_000) -> None:
             frame.to_parquet(f"{folder}/{number}.parquet", compression=None, use_dictionary=False)
         seconds, model = timed(lambda: covey.dask.fit(covey.KMeans(CLUSTERS, random_state=0), dd.read_parquet(folder)))
     size = f"{count * rows * COLUMNS * 8 / 2**30:.1f} GB of Parquet on 2 workers of {limit >> 20} MB"
-    print(f"{size}: {duration(seconds)}, {model.n_iter_} steps, inertia {model.inertia_ / count / rows / COLUMNS:.3f} a value")
+    inertia = model.inertia_ / count / rows / COLUMNS
+    print(f"{size}: {duration(seconds)}, {model.n_iter_} steps, inertia {inertia:.3f} a value")
 
 
 if __name__ == "__main__":
     with Client(**LOCAL):
-        against_dask_ml()
+        against_dask_ml("default fit", 2 * BLOCK, random_state=0)
+        against_dask_ml(f"{STEPS} steps", ROWS, init=block(0, CLUSTERS), max_iter=STEPS, tol=0)
         against_memory()
     past_memory()

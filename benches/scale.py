@@ -17,9 +17,13 @@ def large() -> None:
     calls = {
         "silhouette_score, 100 x 4": lambda: partial(metrics.silhouette_score, small, few),
         "silhouette_score, 1,000,000 x 2, 100 clusters": lambda: partial(metrics.silhouette_score, plane, labels),
-        "KMeans(256), 20 steps, 1,000,000 x 64 float32 (244 MB)": lambda: partial(KMeans(256, max_iter=20, random_state=0).fit, table(10**6, 64, 100, "float32")),
+        "KMeans(256), 20 steps, 1,000,000 x 64 float32 (244 MB)": lambda: partial(
+            KMeans(256, max_iter=20, random_state=0).fit, table(10**6, 64, 100, "float32")
+        ),
         "KMedoids(100), 100,000 x 2": lambda: partial(KMedoids(100, random_state=0).fit, plane[:100_000]),
-        "KMedoids(20, method='clara'), 5,000,000 x 8": lambda: partial(KMedoids(20, method="clara", random_state=0).fit, table(5 * 10**6, 8, 20)),
+        "KMedoids(20, method='clara'), 5,000,000 x 8": lambda: partial(
+            KMedoids(20, method="clara", random_state=0).fit, table(5 * 10**6, 8, 20)
+        ),
     }
     print("| job | time | added memory |\n|---|---|---|")
     for name, call in calls.items():
@@ -29,7 +33,11 @@ def large() -> None:
 
 def dbscan() -> None:
     print("| rows | eps | clusters | noise | time | added memory |\n|---|---|---|---|---|---|")
-    cases = [(10**6, eps) for eps in (1e-5, 5e-4, 1e-3, 2e-3, 1e-2, 0.1, 2)] + [(10**4, 1e-2), (10**5, 3.16e-3), (10**7, 3.16e-4)]
+    cases = [(10**6, eps) for eps in (1e-5, 5e-4, 1e-3, 2e-3, 1e-2, 0.1, 2)] + [
+        (10**4, 1e-2),
+        (10**5, 3.16e-3),
+        (10**7, 3.16e-4),
+    ]
     for rows, eps in cases:
         fit = partial(DBSCAN(eps).fit, table(rows, 2, 0))
         timing, model = measure(fit), fit()
@@ -68,7 +76,9 @@ def threads() -> None:
     print("|---|---|---|---|---|---|---|")
     for name, (call, rows, columns, expected) in METHODS.items():
         X = table(rows, columns, 20, "float32")
-        one, two, tenth = (measure(call(part, jobs), 1).seconds for part, jobs in ((X, 1), (X, 2), (X[: rows // 10], 2)))
+        one, two, tenth = (
+            measure(call(part, jobs), 1).seconds for part, jobs in ((X, 1), (X, 2), (X[: rows // 10], 2))
+        )
         # Amdahl's law. It counts waiting for memory as serial too.
         figures = f"{one / two:.2f}x | {max(2 * two / one - 1, 0):.0%} | {two / tenth:.0f}x | {expected}x"
         print(f"| {name}, {rows:,} x {columns} | {duration(one)} | {duration(two)} | {figures} |", flush=True)

@@ -1,6 +1,7 @@
 """Races every public call on random shapes, and lists the worst: sweep.py [SEED [CELLS_PER_CALL [PATTERN]]]"""
 
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -131,15 +132,15 @@ def cells(seed: int, count: int) -> Iterator[tuple[str, Callable[[], jobs.Calls]
 
 
 def main(seed: str = "0", count: str = "9", pattern: str = "") -> None:
+    warnings.simplefilter("ignore")
     results = []
     for name, calls in cells(int(seed), int(count)):
         if pattern in name:
             results.append(race(name, calls(), budget=0.08, patience=8))
             print(results[-1][1], flush=True)
     ratios = [ratio for ratio, _ in results]
-    print(
-        f"\n{len(ratios)} cells: median {np.median(ratios):.1f}x, {sum(r < 2 for r in ratios)} below 2x, {sum(r < 1 for r in ratios)} below 1x"
-    )
+    below = ", ".join(f"{sum(ratio < limit for ratio in ratios)} below {limit}x" for limit in (2, 1))
+    print(f"\n{len(ratios)} cells: median {np.median(ratios):.1f}x, {below}")
     print(HEADER, *(line for _, line in sorted(results)[:10]), sep="\n")
 
 

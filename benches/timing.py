@@ -84,10 +84,8 @@ def race(name: str, calls: dict[str, Call], budget: float = 0.3, patience: float
     theirs, ratio = peers[peer], peers[peer].seconds / ours.seconds
     loss = "" if np.isnan(ours.figure + theirs.figure) else f"{ours.figure / (theirs.figure or 1):.3f}"
     over = "" if theirs.finished else "over "
-    return (
-        ratio,
-        f"| {name} | {duration(ours.seconds)} | {peer}, {over}{duration(theirs.seconds)} | {over}{ratio:.1f}x | {loss} |",
-    )
+    cells = name, duration(ours.seconds), f"{peer}, {over}{duration(theirs.seconds)}", f"{over}{ratio:.1f}x", loss
+    return ratio, f"| {' | '.join(cells)} |"
 
 
 HEADER = "| job | covey | fastest peer | speed-up | loss, covey / peer |\n|---|---|---|---|---|"

@@ -1,5 +1,6 @@
 """Races fit_groups and select_k against the loops that they replace."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -37,21 +38,36 @@ def scikit_learn_select(X: np.ndarray) -> int:
 
 
 RACES = [
-    (covey.KMeans(3, random_state=0), "sklearn", lambda g: lib["sklearn.cluster"].KMeans(3, random_state=0).fit(g).inertia_),
+    (
+        covey.KMeans(3, random_state=0),
+        "sklearn",
+        lambda g: lib["sklearn.cluster"].KMeans(3, random_state=0).fit(g).inertia_,
+    ),
     (covey.KMeans(3, random_state=0), "faiss", faiss),
     (covey.KMedoids(3, random_state=0), "kmedoids", kmedoids),
     (covey.DBSCAN(1.5), "sklearn", no_loss(lambda g: lib["sklearn.cluster"].DBSCAN(1.5).fit(g))),
-    (covey.FuzzyCMeans(3, random_state=0), "scikit-fuzzy", no_loss(lambda g: lib["skfuzzy"].cmeans(g.T, 3, 2, 1e-5, 300))),
+    (
+        covey.FuzzyCMeans(3, random_state=0),
+        "scikit-fuzzy",
+        no_loss(lambda g: lib["skfuzzy"].cmeans(g.T, 3, 2, 1e-5, 300)),
+    ),
     (covey.SOM((3, 3)), "xpysom", no_loss(lambda g: lib["xpysom"].XPySom(3, 3, 4).train(g, 20))),
 ]
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")
     print(HEADER)
     for estimator, peer, fit in RACES:
         # Reading every model is not part of the job, so the loss is added up outside the timing.
         loss = sum(getattr(model, "inertia_", np.nan) for model in covey.fit_groups(estimator, GROUPS).models.values())
-        calls = {"covey": lambda e=estimator, loss=loss: (covey.fit_groups(e, GROUPS), loss)[1], f"{peer} loop": loop(fit)}
+        calls = {
+            "covey": lambda e=estimator, loss=loss: (covey.fit_groups(e, GROUPS), loss)[1],
+            f"{peer} loop": loop(fit),
+        }
         print(race(f"fit_groups, {type(estimator).__name__}, 10,000 groups of 50 x 4", calls)[1], flush=True)
     X = table(20_000, 16, 8)
-    calls = {"covey": partial(covey.select_k, covey.KMeans(random_state=0), X, range(2, 21)), "sklearn loop": partial(scikit_learn_select, X)}
+    calls = {
+        "covey": partial(covey.select_k, covey.KMeans(random_state=0), X, range(2, 21)),
+        "sklearn loop": partial(scikit_learn_select, X),
+    }
     print(race("select_k, k = 2 to 20, 20,000 x 16", calls, patience=300)[1])

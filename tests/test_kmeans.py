@@ -130,6 +130,6 @@ def test_rows_that_are_sorted_for_speed_follow_lloyd_too(dtype):
     X = blobs(5000, 2, 30, 3, dtype)[0]
     weights = 1 + X[:, 0].astype(float) % 1
     model = KMeans(130, init=X[:130], max_iter=20, tol=0).fit(X, sample_weight=weights)
-    centres, labels = oracles.lloyd(X, X[:130], 20, weights)
+    centres, labels = lloyd(X, X[:130], 20, weights)
     np.testing.assert_allclose(model.cluster_centers_, centres, 1e-6, 1e-9)
     assert np.array_equal(model.labels_, labels)

@@ -128,4 +128,6 @@ class KMeans(PrototypeClusterer):
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of ``X`` around the fitted centres, so that higher is better."""
         rows, cost = self._new_rows(X), ("cosine" if self._fitted_metric[0] == "cosine" else "sqeuclidean", 2.0)
-        return -weighted_sum(self._run(core.nearest, rows, as_matrix(self.cluster_centers_), cost, True)[1], sample_weight)
+        return -weighted_sum(
+            self._run(core.nearest, rows, as_matrix(self.cluster_centers_), cost, True)[1], sample_weight
+        )

@@ -18,7 +18,7 @@ from covey._som import SOM
 from covey.dask import _clara, _dbscan
 from covey.dask._blocks import Block, Blocks
 from covey.dask._graph import in_block, later, row_blocks, shipped
-from covey.dask._seeding import random_rows, spread_centres
+from covey.dask._seeding import candidates, random_rows
 
 # What a fit in memory keeps for every row.
 _PER_ROW = ("labels_", "membership_")
@@ -91,16 +91,13 @@ def fit_predict(estimator: Any, X: Any, *, sample_weight: Any = None) -> da.Arra
 
 
 def _centre_start(model: Any, blocks: Blocks, options: Any, metric: Any) -> tuple[Floats, None]:
-    """The start of each run, one after another."""
+    """Candidates for the core to choose from, or the random start of each run in turn."""
     if not isinstance(options.init, str):
         return np.zeros((1, blocks.width), blocks.dtype), None
     rng = np.random.default_rng(options.seed)
-    if options.init == "random":
-        starts = [random_rows(blocks, options.clusters, metric, rng) for _ in range(options.restarts)]
-    else:
-        refine = getattr(model, "refine", True)
-        starts = [spread_centres(blocks, options.clusters, metric, rng, refine) for _ in range(options.restarts)]
-    return np.concatenate(starts), None
+    if options.init == "k-means++":
+        return candidates(blocks, options.clusters, metric, rng), None
+    return np.concatenate([random_rows(blocks, options.clusters, metric, rng) for _ in range(options.restarts)]), None
 
 
 def _map_start(model: SOM, blocks: Blocks, options: Any, metric: Any) -> tuple[Floats, Floats | None]:

@@ -7,14 +7,11 @@ import numpy as np
 
 from covey import _covey_core as core
 from covey._arrays import Floats, as_matrix
-from covey._kmeans import KMeans
 from covey._runtime import run
 from covey.dask._blocks import Block, Blocks
 
-# Each round is a pass over the data. More than this finds no more groups.
+# Each round is a pass over the data, and finds groups that the ones before missed.
 _ROUNDS = 3
-# Runs of k-means on the candidates, which cost nothing beside a pass.
-_TRIES = 5
 
 
 def random_rows(
@@ -26,15 +23,13 @@ def random_rows(
     return np.asarray(rows if near is None else rows[np.isfinite(keys)])
 
 
-def spread_centres(blocks: Blocks, clusters: int, metric: Any, rng: np.random.Generator, refine: bool) -> Floats:
-    """Centres of candidates that cover the data, each weighted by the rows nearest to it."""
+def candidates(blocks: Blocks, clusters: int, metric: Any, rng: np.random.Generator) -> Floats:
+    """Rows that cover the data, several for each cluster."""
     count = max(2 * clusters, 32)
-    candidates = random_rows(blocks, count, metric, rng)
+    rows = random_rows(blocks, count, metric, rng)
     for _ in range(_ROUNDS):
-        candidates = np.concatenate([candidates, random_rows(blocks, count, metric, rng, candidates)])
-    weights = blocks.reduce(partial(_weigh, metric, candidates, blocks.n_jobs), sum)
-    options = KMeans(clusters, n_init=_TRIES, refine=refine, random_state=rng)._options(blocks.width)
-    return np.asarray(run(core.fit, "kmeans", options, metric, candidates, weights / weights.max())[0])
+        rows = np.concatenate([rows, random_rows(blocks, count, metric, rng, rows)])
+    return rows
 
 
 def _draw(count: int, metric: Any, near: Floats | None, seed: int, n_jobs: int, block: Block) -> tuple[Floats, Floats]:
@@ -55,8 +50,3 @@ def _lowest(count: int, parts: list[tuple[Floats, Floats]]) -> tuple[Floats, Flo
     keys, rows = map(np.concatenate, zip(*parts, strict=True))
     kept = np.argsort(keys, kind="stable")[:count]
     return keys[kept], rows[kept]
-
-
-def _weigh(metric: Any, candidates: Floats, n_jobs: int, block: Block) -> Floats:
-    nearest = run(core.nearest, block.matrix, as_matrix(candidates), metric, False, n_jobs=n_jobs)[0]
-    return np.bincount(nearest, block.weights, len(candidates)).astype(np.float64)

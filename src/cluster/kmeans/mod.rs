@@ -42,6 +42,11 @@ pub struct Fit {
 }
 
 impl KMeans {
+    /// For a few rows that stand for many, where restarts cost little.
+    pub fn thorough(clusters: usize, seed: u64) -> Self {
+        Self { clusters, start: Start::PlusPlus, restarts: 10, max_steps: 300, tolerance: 1e-9, refine: true, seed }
+    }
+
     /// `metric` is Euclidean or cosine.
     pub fn fit(&self, context: &Context, (table, metric): (Table, Metric), weights: Weights) -> Result<Fit> {
         check_clusters(self.clusters, table.rows())?;

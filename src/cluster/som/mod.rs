@@ -143,9 +143,7 @@ impl Som {
     ) -> Result<(Vec<u32>, usize)> {
         let Some(clusters) = self.clusters else { return Ok(((0..nodes.rows() as u32).collect(), nodes.rows())) };
         check_clusters(clusters, nodes.rows())?;
-        let start = centres::Start::PlusPlus;
-        let kmeans =
-            KMeans { clusters, start, restarts: 10, max_steps: 300, tolerance: 0.0, refine: true, seed: self.seed };
+        let kmeans = KMeans::thorough(clusters, self.seed);
         let fit = kmeans.fit(&context.quiet(), (Table::Double(nodes), metric), Weights(Some(hits)))?;
         // Numbered in grid order, since rounding decides which of several equal restarts wins.
         let (mut numbers, mut count) = (vec![None; clusters], 0);

@@ -13,15 +13,15 @@ use super::kmeans::{self, KMeans};
 use super::som::{self, Som};
 use crate::distance::nearest::{Searcher, Targets};
 use crate::distance::points::Points;
-use crate::error::Result;
-use crate::matrix::{Matrix, Weights, ids};
+use crate::error::{Result, ensure};
+use crate::matrix::{Matrix, Table, Weights, ids};
 use crate::moments::Moments;
 use crate::parallel::Context;
 use crate::random::Random;
 
 /// Data in blocks.
 pub struct Spread<'a> {
-    /// Rows like the data's: for k-means and fuzzy c-means the start of each run in turn, for a map some of the data.
+    /// Rows like the data's: candidates for k-means++, the random start of each run in turn, or a sample for a map.
     pub start: &'a Points<'a, f64>,
     /// Returns the merged answers of all blocks.
     pub ask: &'a dyn Fn(Question) -> Result<Answer>,
@@ -35,11 +35,13 @@ impl<'a> Spread<'a> {
             let lloyd = options.converge(context, self.start, Remote::new(context, self, &centres)?, centres)?;
             Ok(lloyd.fit(Vec::new()).measured_by(self.start.measure.metric, lloyd.assignment.found.blank_weight))
         };
-        best(self.starts(context, &options.start, options.clusters)?.into_iter().map(run), |fit| fit.inertia)
+        best(self.starts(context, options)?.into_iter().map(run), |fit| fit.inertia)
     }
 
     pub fn fuzzy(&self, context: &Context, options: &FuzzyCMeans) -> Result<fuzzy::Fit> {
-        let (starts, like) = (self.starts(context, &options.start, options.clusters)?, self.start.original);
+        let FuzzyCMeans { clusters, restarts, seed, .. } = *options;
+        let seeding = KMeans { start: options.start.clone(), restarts, ..KMeans::thorough(clusters, seed) };
+        let (starts, like) = (self.starts(context, &seeding)?, self.start.original);
         let sums = |Step { centres, m, before, random }: Step| {
             let before = before.map(|(before, tolerance)| (before.tail(0).to_vec(), tolerance));
             match (self.ask)(Question::Fuzzy { centres: centres.tail(0).to_vec(), m, before, random })? {
@@ -68,12 +70,28 @@ impl<'a> Spread<'a> {
         Ok(som::Fit { nodes, node_labels, labels: Vec::new(), occupied })
     }
 
-    fn starts(&self, context: &Context, start: &Start, clusters: usize) -> Result<Vec<Vec<f64>>> {
-        let table = self.start.original;
-        if let Start::Given(centres) = start {
-            return check_start(context, centres, clusters, table).map(|()| vec![centres.clone()]);
+    /// One for each restart.
+    fn starts(&self, context: &Context, options: &KMeans) -> Result<Vec<Vec<f64>>> {
+        let (table, clusters) = (self.start.original, options.clusters);
+        let rows = table.gather(&ids(0..table.rows()));
+        match &options.start {
+            Start::Given(centres) => check_start(context, centres, clusters, table).map(|()| vec![centres.clone()]),
+            Start::Random => Ok(rows.chunks_exact(clusters * table.columns()).map(<[f64]>::to_vec).collect()),
+            Start::PlusPlus => {
+                // Each candidate gives way to the mean of the rows nearest to it, which is free of its own noise.
+                let cells = assign(self, &rows, &[], 0)?.moments;
+                let heaviest = cells.weight(cells.heaviest());
+                ensure!(heaviest > 0.0, "every row is zero, so none has a direction for metric='cosine'");
+                let weights: Vec<f64> = (0..cells.clusters()).map(|cell| cells.weight(cell) / heaviest).collect();
+                let means = (Table::Double(cells.means()), self.start.measure.metric);
+                let start = |run| {
+                    let search =
+                        KMeans { refine: options.refine, ..KMeans::thorough(clusters, options.seed.wrapping_add(run)) };
+                    Ok(search.fit(&context.quiet(), means, Weights(Some(&weights)))?.centres)
+                };
+                (0..options.restarts as u64).map(start).collect()
+            }
         }
-        Ok(ids(0..table.rows()).chunks_exact(clusters).map(|rows| table.gather(rows)).collect())
     }
 }
 
