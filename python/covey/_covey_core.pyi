@@ -14,7 +14,43 @@ _Labellings: TypeAlias = tuple[_Integers, _Integers, _Weights]
 _Batch: TypeAlias = tuple[str, Any, _Metric, _Floats, _Weights, _Integers]
 _Grid: TypeAlias = tuple[int, int, bool, bool]
 
-__all__: list[str]
+__all__ = [
+    "PLANE_ROWS",
+    "CoreIndex",
+    "GroupFits",
+    "__version__",
+    "adjusted_information",
+    "answer",
+    "check_distances",
+    "check_groups",
+    "check_values",
+    "check_weights",
+    "clara_sample_size",
+    "cluster_sums",
+    "contingency",
+    "coordinates",
+    "default_threads",
+    "dispersion",
+    "fit",
+    "fit_groups",
+    "fit_spread",
+    "fuzzy_objective",
+    "grid_positions",
+    "grid_squares",
+    "group_rows",
+    "information",
+    "instruction_set",
+    "k_distances",
+    "memberships",
+    "merge_answers",
+    "nearest",
+    "number_rows",
+    "pair_counts",
+    "pairwise",
+    "silhouette",
+    "transposed",
+    "two_nearest",
+]
 __version__: str
 PLANE_ROWS: int
 
