@@ -174,6 +174,8 @@ FLAWED = np.where(np.arange(len(X))[:, None] == 1107, [1, np.nan, 1], X)
         (lambda: covey.dask.fit(KMeans(2), lazy(X), sample_weight=FLAWED[:, 1] ** 2), "block 4: sample_weight"),
         (lambda: covey.dask.fit(KMeans(2), lazy(X), sample_weight=WEIGHTS[1:]), "2999 entries"),
         (lambda: covey.dask.fit(KMeans(2), lazy(X), sample_weight=0 * WEIGHTS), "zero for all"),
+        (lambda: covey.dask.fit(KMeans(2, init=X[:2] * 1e-200), lazy(X * 1e-200)), "underflow"),
+        (lambda: covey.dask.fit(SOM(metric="cosine"), lazy(0 * X)), "every row is zero"),
         (lambda: covey.dask.fit(KMeans(2), lazy(X)[:0]), "no rows"),
         (lambda: covey.dask.fit(KMeans(4), lazy(X)[:3]), "n_clusters=4"),
         (lambda: covey.dask.fit(KMedoids(metric="precomputed"), lazy(X)), "precomputed"),
@@ -197,3 +199,20 @@ def test_a_plain_fit_does_not_load_a_collection(name):
         pytest.raises(TypeError, match=r"covey\.dask"),
     ):
         ESTIMATORS[name]().fit(lazy(X))
+
+
+def test_rows_that_change_order_are_refused_until_persisted():
+    frame = dd.from_pandas(pd.DataFrame(X).assign(y=Y, key=WEIGHTS), 4).set_index("key")
+    with pytest.raises(ValueError, match="persist"):
+        covey.dask.silhouette_score(frame[[0, 1, 2]], frame.y)
+    frame = frame.persist()
+    assert covey.dask.silhouette_score(frame[[0, 1, 2]], frame.y) == pytest.approx(metrics.silhouette_score(X, Y))
+    with pytest.raises(ValueError, match="differs each time"):
+        covey.dask.fit(KMeans(2), lazy(X, 1000).map_blocks(np.random.default_rng(0).permutation, meta=X[:0]))
+
+
+def test_files_that_dask_reads_several_at_a_time(tmp_path):
+    dd.from_pandas(pd.DataFrame(np.c_[X, X], columns=[*"abcdef"]), 8).to_parquet(tmp_path)
+    model = KMeans(3, random_state=0).fit(pd.DataFrame(X[:, :2], columns=["a", "b"]))
+    labels = covey.dask.predict(model, dd.read_parquet(tmp_path)[["a", "b"]].dropna())
+    assert np.array_equal(labels.compute(), model.labels_)

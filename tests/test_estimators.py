@@ -32,6 +32,7 @@ CONTAINERS = {
     "mixed pandas": FRAME.astype({"a": "Int16", "b": "float32", "c": "float64[pyarrow]"}),
     "polars": pl.from_pandas(FRAME).cast({"a": pl.Int8, "b": pl.Decimal(9, 2)}),
     "arrow": pa.table(FRAME),
+    "arrow with an index": pa.table(FRAME.set_axis(FRAME.index.to_numpy() ** 2)),
 }
 FLAWS = {
     "NaN .* row 7, column 'b'": FRAME.assign(b=FRAME.b.mask(FRAME.index == 7).astype("Int64")),
@@ -41,6 +42,9 @@ FLAWS = {
     "column 'when' of X has dtype datetime": FRAME.assign(when=pd.Timestamp("2020")),
     "text .* row 1, column 0": [[1], ["2"]],
     "masked entry in row 0, column 0": np.ma.masked_equal(X, X[0, 0]),
+    "masked entry in row 0, column 1": list(np.ma.masked_equal(X[:1] * [0, 1, 0], X[0, 1])),
+    "NaN .* row 1, column 'k'": pa.table({"k": pa.array([1.0, None, 3.0]).dictionary_encode()}),
+    "beyond float64": [[10**400]],
     "complex": X * 1j,
     "sparse": scipy.sparse.csr_array(X),
     "differ in length": [[1, 2], [3]],

@@ -114,3 +114,39 @@ def test_a_table_that_cannot_be_read_keeps_its_rows_places():
 def test_bad_calls(arguments, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         fit_groups(KMeans(2), *arguments, **options)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        np.array(["2020-01-01", "2020-01-02"], "M8[D]"),
+        np.array([1, 2], "M8[ns]"),
+        pl.Series([datetime.datetime(2020, 1, day) for day in (1, 2)]).dt.replace_time_zone("Asia/Tokyo"),
+        pd.Series(["x", "y"], [9, 3], "category"),
+        pd.MultiIndex.from_tuples([(1, "a"), (1, "b")]),
+        range(2),
+    ],
+)
+def test_the_users_own_keys_find_their_models(keys):
+    models = fit_groups(KMeans(1), [[5], [7]], keys).models
+    assert [models[key].cluster_centers_.item() for key in keys] == [5, 7]
+
+
+def test_several_columns_of_keys_may_be_given_outright():
+    assert ("east", 1) in fit_groups(KMeans(2), X, [FRAME.shop, FRAME.half.to_numpy()]).models
+
+
+def test_a_null_in_an_arrow_dictionary_is_not_a_key():
+    table = pa.table(pd.DataFrame({"a": [1, 2, 3], "key": pd.Categorical(["x", None, "y"])}))
+    with pytest.raises(ValueError, match="position 1"):
+        fit_groups(KMeans(1), table, "key")
+
+
+def test_each_groups_weights_must_fit_it():
+    with pytest.raises(ValueError, match="60 entries for group 'a'"):
+        fit_groups(KMeans(2), {"a": X[:60], "b": X[:60]}, sample_weight={"a": np.ones(50), "b": np.ones(70)})
+
+
+def test_one_warning_counts_the_doubtful_fits():
+    with pytest.warns(UserWarning, match="1 of 2 fits, such as that of group 'flat'"):
+        fit_groups(KMeans(2), {"fine": X, "flat": 0 * X})

@@ -79,3 +79,8 @@ def test_wide_rows_are_shown_along_their_principal_components():
 def test_without_matplotlib_the_error_says_what_to_install():
     with pytest.raises(AssertionError, match="pip install matplotlib"):
         in_new_process("import sys; sys.modules['matplotlib'] = None; covey.metrics.match_clusters([0], [0]).plot()")
+
+
+def test_columns_that_are_not_drawn_may_hold_text():
+    ax = plot.clusters(FRAME.assign(note="text"), 0 * Y, columns=NAMES[1::-1])
+    assert np.array_equal(ax.lines[0].get_xydata(), X[:, ::-1])

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 import sklearn.cluster
 from oracles import ESTIMATORS, blobs, distances
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.mixture import GaussianMixture
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -86,3 +87,17 @@ def test_candidates_are_scored_in_their_own_space():
 def test_bad_calls(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+def test_candidates_whose_space_covey_cannot_measure():
+    texts = ["red fox", "red hen", "blue sea", "blue sky"]
+    sparse = select_k(make_pipeline(TfidfVectorizer(), sklearn.cluster.KMeans()), texts, [2])
+    assert "sparse" in sparse.lines[2].note
+    graph = sklearn.cluster.SpectralClustering(2, affinity="precomputed")
+    assert "affinities" in compare({"graph": graph}, 1 / (1 + distances(X, X))).lines["graph"].note
+    assert compare({"a": sklearn.cluster.DBSCAN(metric="canberra"), "b": KMeans(4)}, X).best == "b"
+
+
+def test_all_candidates_are_judged_on_one_sample():
+    scores = compare(dict.fromkeys("ab", KMeans(3, random_state=0)), X, sample_size=20).scores
+    assert scores["a"] == scores["b"]

@@ -62,6 +62,11 @@ def test_parameters_of_every_kind_refit_alike(model, path):
     np.testing.assert_equal(fitted_values(loaded.fit(X)), fitted_values(model.fit(X)))
 
 
+def test_the_kind_of_output_is_kept(path):
+    model = covey.KMeans(2).set_output(transform="pandas").fit(X)
+    assert reloaded(model, path).transform(X).equals(model.transform(X))
+
+
 def test_the_fit_survives_later_parameters(path):
     model = covey.DBSCAN(3, metric="precomputed").fit(distances(X, X)).set_params(eps=1e-3, metric="cosine")
     assert np.array_equal(reloaded(model, path).predict(distances(X, X)), model.labels_)

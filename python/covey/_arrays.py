@@ -1,11 +1,13 @@
 """Turns data as people hold it into aligned, C-ordered float arrays. The native core checks the values."""
 
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from covey import _covey_core as core
+from covey._frames import each_column, header, refuse_lazy, with_nulls
 from covey._runtime import run
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
@@ -22,7 +24,7 @@ def as_matrix(data: Any, name: str = "X", n_jobs: int | None = None, *, checked:
     """
     if type(data) is np.ndarray and data.ndim == 2 and data.size and _is_native(data):
         return data
-    labels = _columns(data)
+    labels = header(data)
     array = _numbers(data, name) if labels is None else _table(data, name, labels)
     if array.ndim != 2:
         advice = "; Reshape your data with .reshape(-1, 1) for one feature, or .reshape(1, -1) for one row"
@@ -56,27 +58,6 @@ def as_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
     return weights if weights.ndim else np.full(rows, weights)
 
 
-def refuse_lazy(data: Any) -> None:
-    if hasattr(type(data), "__dask_graph__"):
-        raise TypeError("got a Dask collection, which would be loaded whole; use covey.dask, or call .compute() first")
-    if hasattr(type(data), "collect_schema") and not hasattr(type(data), "shape"):
-        raise TypeError("got a lazy frame; call .collect() first")
-
-
-def column_labels(data: Any) -> list[Any] | None:
-    """The column names of a pandas, polars or Arrow table."""
-    labels = _columns(data)
-    return list(labels.tolist()) if hasattr(labels, "tolist") else labels
-
-
-def _columns(data: Any) -> Any:
-    refuse_lazy(data)
-    # Asked of the type, since a table looks for missing attributes among its columns.
-    if hasattr(type(data), "column_names"):
-        return data.column_names
-    return data.columns if hasattr(type(data), "columns") and getattr(data, "ndim", 2) == 2 else None
-
-
 def _is_native(array: NDArray[Any]) -> bool:
     return array.dtype in _NATIVE and array.flags.c_contiguous and array.flags.aligned
 
@@ -97,8 +78,7 @@ def _table(table: Any, name: str, labels: Any) -> NDArray[Any]:
         array = table.values
         if isinstance(array, np.ndarray) and array.dtype.kind in "biuf":
             return array
-    parts = [column for _, column in table.items()] if hasattr(table, "items") else [table[key] for key in labels]
-    columns = [_numbers(part, name, label) for part, label in zip(parts, labels, strict=True)]
+    columns = [_numbers(part, name, label) for part, label in zip(each_column(table), labels, strict=True)]
     dtypes = {column.dtype for column in columns}
     single = all(dtype.kind != "b" for dtype in dtypes) and np.result_type(*dtypes) == np.float32
     return np.array(columns, np.float32 if single else np.float64).T
@@ -107,6 +87,10 @@ def _table(table: Any, name: str, labels: Any) -> NDArray[Any]:
 def _numbers(data: Any, name: str, column: Any = ...) -> NDArray[Any]:
     """``data`` as a real array of any dtype and layout. ``column`` is its label, if it is one column of a table."""
     what = name if column is ... else f"column {column!r} of {name}"
+    refuse_lazy(data)
+    data = np.ma.array(data) if isinstance(data, list) and data and np.ma.isMaskedArray(data[0]) else with_nulls(data)
+    if isinstance(data, str):
+        raise TypeError(f"{what} must hold numbers, got {data!r:.40}; for a column, pass the column and not its name")
     if hasattr(data, "toarray"):
         raise TypeError(f"{what} is a sparse matrix, but dense data is required; convert it with .toarray()")
     if np.ma.isMaskedArray(data) and np.ma.is_masked(data):
@@ -129,7 +113,8 @@ def _numbers(data: Any, name: str, column: Any = ...) -> NDArray[Any]:
 
 def _objects(array: NDArray[Any], what: str) -> NDArray[np.float64]:
     if set(map(type, array.flat)) <= {int, float, bool}:
-        return array.astype(np.float64)
+        with suppress(OverflowError):
+            return array.astype(np.float64)
     numbers = np.empty(array.shape)
     for index, value in np.ndenumerate(array):
         if isinstance(value, str | bytes):
@@ -138,6 +123,8 @@ def _objects(array: NDArray[Any], what: str) -> NDArray[np.float64]:
             raise TypeError(f"{what} has a {type(value).__name__} in {_place(index)}; convert it to a real number")
         try:
             numbers[index] = np.nan if value is None or type(value).__name__ == "NAType" else float(value)
+        except OverflowError:
+            raise ValueError(f"{what} has a number beyond float64's range in {_place(index)}; rescale it") from None
         except TypeError as error:
             raise TypeError(f"{what} has something other than a number in {_place(index)}: {error}") from None
     return numbers

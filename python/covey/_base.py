@@ -10,7 +10,8 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.validation import validate_data
 
 from covey import _covey_core as core
-from covey._arrays import Floats, Integers, as_matrix, as_weights, column_labels
+from covey._arrays import Floats, Integers, as_matrix, as_weights
+from covey._frames import column_labels
 from covey._parameters import Metric, named_metric
 from covey._runtime import Result, run
 from covey._space import bind_metric
@@ -34,6 +35,9 @@ class Clusterer(ClusterMixin, BaseEstimator):
         """The other checked parameters."""
         raise NotImplementedError
 
+    def _check_room(self, X: Floats) -> None:
+        """Raise ``MemoryError`` before the work if its result cannot fit."""
+
     def _keep(self, X: Floats, result: Any) -> None:
         """Set the fitted attributes from the core's result."""
         raise NotImplementedError
@@ -52,7 +56,8 @@ class Clusterer(ClusterMixin, BaseEstimator):
         matrix = as_matrix(X, n_jobs=self.n_jobs)
         weights = as_weights(sample_weight, len(matrix))
         options, metric = self._options(matrix.shape[1]), self._metric(matrix)
-        names = None if X is matrix else _feature_names(column_labels(X))
+        names = None if X is matrix else feature_names(column_labels(X))
+        self._check_room(matrix)
         result = self._run(core.fit, self._method, options, metric, matrix, weights)
         self._with_columns(matrix.shape[1], names)._keep(matrix, result)
         return self
@@ -64,7 +69,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
     def _with_columns(self, width: int, labels: list[Any] | None) -> Self:
         self.n_features_in_ = width
         self.__dict__.pop("feature_names_in_", None)
-        if names := _feature_names(labels):
+        if names := feature_names(labels):
             self.feature_names_in_ = np.array(names, object)
         return self
 
@@ -76,7 +81,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
         """Rows for a fitted model, with their columns checked against the training data's."""
         self._require_fitted()
         matrix = as_matrix(X, n_jobs=self.n_jobs)
-        names = None if X is matrix else _feature_names(column_labels(X))
+        names = None if X is matrix else feature_names(column_labels(X))
         fitted_names = self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None
         if names != fitted_names or matrix.shape[1] != self.n_features_in_:
             validate_data(self, X, skip_check_array=True, reset=False)  # slow, and so asked only to say what differs
@@ -149,7 +154,7 @@ class DistanceInputMixin:
         return tags
 
 
-def _feature_names(labels: list[Any] | None) -> list[str] | None:
+def feature_names(labels: list[Any] | None) -> list[str] | None:
     """Like scikit-learn, only names that are all strings count."""
     strings = {issubclass(kind, str) for kind in set(map(type, labels or ()))}
     if len(strings) > 1:

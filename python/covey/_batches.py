@@ -1,16 +1,19 @@
 """Lays out groups of rows, however they are given, one group after another in a table."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sized
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from covey import _covey_core as core
-from covey._arrays import Floats, Integers, as_matrix, as_weights, column_labels
+from covey._arrays import Floats, Integers, as_float64, as_matrix, as_weights
+from covey._frames import column_labels, refuse_lazy, selected, values_at
 from covey._labels import as_labels
 from covey._runtime import run
+
+_MAX_KEY_PARTS = 8
 
 
 class Batch(NamedTuple):
@@ -39,62 +42,55 @@ class Layout(NamedTuple):
 
 
 def by_key(X: Any, groups: Any, sample_weight: Any, n_jobs: int | None) -> Layout:
-    names = _key_names(X, groups)
-    key_columns = [X[name] for name in names] or [groups]
-    if names:
-        X = X.drop(columns=names) if hasattr(X, "iloc") else X.drop(names)
-    matrix = as_matrix(X, n_jobs=n_jobs, checked=False)
-    encoded = [as_labels(column, "groups") for column in key_columns]
-    codes = encoded[0].codes
-    if len(codes) != len(matrix):
-        raise ValueError(f"groups has {len(codes)} keys, but X has {len(matrix)} rows")
-    for further in encoded[1:]:
-        codes = np.unique(codes, return_inverse=True)[1] * len(codes) + np.unique(further.codes, return_inverse=True)[1]
-    _, order, ends = run(core.group_rows, codes, n_jobs=n_jobs)
-    parts = [_hashable(labels.decode(labels.codes[order[ends - 1]])) for labels in encoded]
-    keys = list(zip(*parts, strict=True)) if len(parts) > 1 else parts[0]
-    batch = Batch(keys, ends, matrix.take(order, axis=0), column_labels(X), order)
+    columns = column_labels(X) or []
+    # As for pandas' groupby, a short list holds several names or several columns of keys.
+    is_list = isinstance(groups, list | tuple) or type(groups).__name__ == "Index"
+    parts = list(groups) if is_list and 0 < len(groups) < min(len(X), _MAX_KEY_PARTS + 1) else [groups]
+    names = [part for part in parts if np.isscalar(part)]
+    for name in names:
+        if name not in columns:
+            raise ValueError(f"groups has {name!r}, which is not a column of X; give its name, or one key per row")
+    key_columns = [X[part] if np.isscalar(part) else part for part in parts]
+    features = selected(X, [label for label in columns if label not in names]) if names else X
+    matrix = as_matrix(features, n_jobs=n_jobs, checked=False)
+    codes, *others = (as_labels(column, "groups").codes for column in key_columns)
+    for own in (codes, *others):
+        if len(own) != len(matrix):
+            raise ValueError(f"groups has {len(own)} keys, but X has {len(matrix)} rows")
+    for own in others:
+        codes = np.unique(codes, return_inverse=True)[1] * len(codes) + np.unique(own, return_inverse=True)[1]
+    order, ends = run(core.group_rows, codes, n_jobs=n_jobs)
+    found = [values_at(column, order[ends - 1]) for column in key_columns]
+    keys = list(zip(*found, strict=True)) if others else found[0]
+    batch = Batch(keys, ends, matrix.take(order, axis=0), column_labels(features), order)
     return Layout(keys, [batch], {}, as_weights(sample_weight, len(matrix)), len(matrix))
 
 
-def _key_names(X: Any, groups: Any) -> list[Any]:
-    """The columns that ``groups`` names; none if it holds the keys themselves."""
-    columns = column_labels(X)
-    if isinstance(groups, str | int):
-        if groups not in (columns or ()):
-            raise ValueError(f"groups is {groups!r}, which is not a column of X; give its name, or one key per row")
-        return [groups]
-    short = isinstance(groups, list | tuple) and columns is not None and len(groups) < min(len(columns), len(X))
-    return [_key_names(X, name)[0] for name in groups] if short else []
-
-
-def _hashable(keys: NDArray[Any]) -> list[Any]:
-    if keys.dtype.kind in "mM":  # in nanoseconds they would become integers
-        coarse = keys.astype(f"{keys.dtype.kind}8[us]") if np.datetime_data(keys.dtype)[0] == "ns" else keys
-        return list(coarse.tolist() if (coarse == keys).all() else keys)
-    return list(keys.tolist())
-
-
 def by_table(X: Any, sample_weight: Any, n_jobs: int | None) -> Layout:
+    refuse_lazy(X)
     if getattr(X, "ndim", None) == 3:
         count, size, width = X.shape
         matrix = as_matrix(np.asanyarray(X).reshape(count * size, width).copy(), n_jobs=n_jobs)
         batch = Batch(list(range(count)), size * np.arange(1, count + 1), matrix, None, np.arange(len(matrix)))
-        return Layout(batch.keys, [batch], {}, _joined_weights(sample_weight, batch.keys, len(matrix)), len(matrix))
+        return Layout(
+            batch.keys, [batch], {}, _joined_weights(sample_weight, dict.fromkeys(batch.keys, size)), len(matrix)
+        )
     if not isinstance(X, Mapping | list | tuple):
         raise TypeError("X must be a 3-D array, or a list or dict of tables, unless groups gives each row's key")
     tables = dict(X if isinstance(X, Mapping) else enumerate(X))
     if not tables:
         raise ValueError("X holds no groups")
     alike: defaultdict[Hashable, list[tuple[Any, Floats, int]]] = defaultdict(list)
-    errors, rows = {}, 0
+    errors, lengths, rows = {}, {}, 0
     for key, table in tables.items():
         try:
             matrix = as_matrix(table, n_jobs=n_jobs, checked=False)
             alike[matrix.dtype, matrix.shape[1], tuple(column_labels(table) or ())].append((key, matrix, rows))
         except (TypeError, ValueError) as error:
             errors[key] = str(error)
-        rows += len(table) if hasattr(table, "__len__") else 0
+        shape = getattr(table, "shape", None)
+        lengths[key] = shape[0] if shape else len(table) if isinstance(table, Sized) and shape is None else 0
+        rows += lengths[key]
     batches = []
     for members in alike.values():
         keys, matrices, firsts = map(list, zip(*members, strict=True))
@@ -102,13 +98,16 @@ def by_table(X: Any, sample_weight: Any, n_jobs: int | None) -> Layout:
         ends = sizes.cumsum()
         places = np.arange(ends[-1]) + np.repeat(firsts - (ends - sizes), sizes)
         batches.append(Batch(keys, ends, np.concatenate(matrices), column_labels(tables[keys[0]]), places))
-    return Layout(list(tables), batches, errors, _joined_weights(sample_weight, list(tables), rows), rows)
+    return Layout(list(tables), batches, errors, _joined_weights(sample_weight, lengths), rows)
 
 
-def _joined_weights(weights: Any, keys: list[Any], rows: int) -> NDArray[np.float64] | None:
+def _joined_weights(weights: Any, lengths: dict[Any, int]) -> NDArray[np.float64] | None:
     """Weights come in row order, or group by group as ``X`` does."""
+    if isinstance(weights, list | tuple | np.ndarray) and len(weights) == len(lengths) and np.ndim(weights[0]):
+        weights = dict(zip(lengths, weights, strict=True))
     if isinstance(weights, Mapping):
-        weights = [weights[key] for key in keys]
-    if isinstance(weights, list | tuple | np.ndarray) and len(weights) and np.ndim(weights[0]):
-        weights = np.concatenate(weights)
-    return as_weights(weights, rows)
+        for key, length in lengths.items():
+            if np.shape(weights.get(key, ())) != (length,):
+                raise ValueError(f"sample_weight needs {length} entries for group {key!r}, one for each row")
+        weights = np.concatenate([as_float64(weights[key], "sample_weight") for key in lengths])
+    return as_weights(weights, sum(lengths.values()))

@@ -92,9 +92,10 @@ class FuzzyCMeans(PrototypeClusterer):
         self.verbose = verbose
 
     def _metric(self, X: Floats) -> tuple[str, float]:
-        # Memberships that cannot fit should raise MemoryError before the work, not after.
-        np.empty((len(X), min(self.n_clusters, len(X))), X.dtype)
         return "euclidean", 2.0
+
+    def _check_room(self, X: Floats) -> None:
+        np.empty((len(X), min(self.n_clusters, len(X))), X.dtype)  # for membership_
 
     def _options(self, columns: int) -> _Options:
         n_clusters = check.integer("n_clusters", self.n_clusters)

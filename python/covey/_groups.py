@@ -1,20 +1,22 @@
 """One model for each of many groups."""
 
+import re
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 
 from covey import _covey_core as core
 from covey import _parameters as check
-from covey import _text
 from covey._arrays import Integers
-from covey._base import Clusterer, require_covey
+from covey._base import Clusterer, feature_names, require_covey
 from covey._batches import Batch, by_key, by_table
+from covey._text import counted
 
-_SKIPPED = -2
 _MAX_NAMED = 5
 
 
@@ -70,7 +72,7 @@ class GroupModels:
     labels: Integers
 
     def __repr__(self) -> str:
-        title = f"{len(self.models):,} groups fitted, {len(self.errors):,} skipped; {len(self.labels):,} rows"
+        title = f"{counted(len(self.models), 'group')} fitted, {len(self.errors):,} skipped; {len(self.labels):,} rows"
         return "\n".join([title, *_reasons(self.errors)])
 
 
@@ -100,7 +102,7 @@ def fit_groups(
     --------
     >>> import covey
     >>> covey.fit_groups(covey.KMeans(2), [[0], [1], [9], [5]], ["a", "a", "a", "b"], errors="skip")
-    1 groups fitted, 1 skipped; 4 rows
+    1 group fitted, 1 skipped; 4 rows
       group 'b': n_clusters=2 is more than the number of rows (n_samples=1)
     """
     template = clone(require_covey(estimator, "fit_groups"))
@@ -114,6 +116,7 @@ def fit_groups(
     def call(function: Callable[..., Any], batch: Batch) -> Any:
         # A generator as random_state advances, and every group must see it as a fit alone would.
         options, metric = clone(template)._options(batch.matrix.shape[1]), template._metric(batch.matrix)
+        feature_names(batch.columns)
         weights = None if layout.weights is None else layout.weights[batch.places]
         spans = np.concatenate([[0], batch.ends.repeat(2)[:-1]]).astype(np.intp)
         return template._run(function, (template._method, options, metric, batch.matrix, weights, spans))
@@ -121,7 +124,7 @@ def fit_groups(
     def note(batch: Batch, reasons: list[tuple[int, str]]) -> None:
         for group, reason in reasons:
             rows = range(len(batch.matrix)) if groups is None else batch.places[batch.span(group)]
-            failed[batch.keys[group]] = _text.renumbered(reason, rows, batch.columns)
+            failed[batch.keys[group]] = _renumbered(reason, rows, batch.columns)
 
     def refuse_failures() -> None:
         if strict and failed:
@@ -131,12 +134,27 @@ def fit_groups(
     for batch in layout.batches if strict else ():
         note(batch, call(core.check_groups, batch))
     refuse_failures()
-    labels, places = np.full(layout.rows, _SKIPPED, np.int32), {}
+    labels, places, doubtful = np.full(layout.rows, core.SKIPPED, np.int32), {}, []
     for batch in layout.batches:
-        fits, labels[batch.places], reasons = call(core.fit_groups, batch)
+        fits, labels[batch.places], reasons, doubts = call(core.fit_groups, batch)
+        doubtful += [batch.keys[group] for group in doubts]
         places.update({key: (batch, fits, group) for group, key in enumerate(batch.keys)})
         note(batch, reasons)
     refuse_failures()
+    if doubtful:
+        message = (
+            f"{len(doubtful):,} of {len(layout.keys):,} fits, such as that of group {doubtful[0]!r:.60}, found only "
+            "noise, too few distinct rows or merged centres, or did not converge. Each model says which."
+        )
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return GroupModels(
         _Models(template, {key: places[key] for key in layout.keys if key not in failed}), failed, labels
     )
+
+
+def _renumbered(message: str, rows: Any, columns: list[Any] | None) -> str:
+    """A message about some ``rows`` of a table, with the row number and column name that the whole table has."""
+    message = re.sub(r"(?<=in row )\d+", lambda found: str(rows[int(found[0])]), message, count=1)
+    if columns is None:
+        return message
+    return re.sub(r"(?<=\d, column )\d+", lambda found: repr(columns[int(found[0])]), message, count=1)

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey import _covey_core as core
-from covey._arrays import Integers, refuse_lazy
+from covey._arrays import Integers
+from covey._frames import refuse_lazy, with_nulls
 from covey._runtime import run
 
 _NATIVE = (np.dtype(np.int32), np.dtype(np.int64))
@@ -38,6 +39,7 @@ def as_labels(labels: Any, name: str) -> Labels:
     if type(labels) is np.ndarray and labels.ndim == 1 and labels.dtype in _NATIVE:
         return Labels(labels if labels.flags.c_contiguous and labels.flags.aligned else labels.copy())
     refuse_lazy(labels)
+    labels = with_nulls(labels)
     if hasattr(labels, "factorize") and not (isinstance(labels.dtype, np.dtype) and labels.dtype.kind in "biu"):
         codes, distinct = labels.factorize()  # pandas, which marks missing labels with -1
         return _ranked(codes, np.asarray(distinct), name)
@@ -55,7 +57,7 @@ def as_labels(labels: Any, name: str) -> Labels:
     if array.dtype.kind in "SU" and array.itemsize:
         codes, firsts = run(core.number_rows, np.ascontiguousarray(array).view(np.uint8), array.itemsize)
         return _ranked(codes, array[firsts], name)
-    if array.dtype.kind in "OUST":
+    if array.dtype.kind in "OUSTV":
         values = array.tolist()
         try:
             places = {label: place for place, label in enumerate(dict.fromkeys(values))}

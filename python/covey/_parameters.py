@@ -10,7 +10,7 @@ import numpy as np
 Metric: TypeAlias = str | Callable[[Any, Any], float]
 Seed: TypeAlias = "int | np.random.RandomState | np.random.Generator | None"
 
-_ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
+ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 METRICS = (
     "euclidean",
     "sqeuclidean",
@@ -71,7 +71,7 @@ def restarts(n_init: Any, auto: int) -> int:
 
 def named_metric(metric: Any, p: Any = 2.0, allowed: Collection[str] = METRICS) -> tuple[str, float]:
     """A metric's main name, and ``p`` where it matters."""
-    name = _ALIASES.get(metric, metric) if isinstance(metric, str) else metric
+    name = ALIASES.get(metric, metric) if isinstance(metric, str) else metric
     name = choice("metric", name, allowed, " or a callable" if allowed is METRICS else "")
     if name != "minkowski" or p is None:
         return name, 2.0

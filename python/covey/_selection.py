@@ -1,5 +1,6 @@
 """Fits several candidates to one table, and ranks them by silhouette."""
 
+import inspect
 import math
 import time
 import warnings
@@ -12,7 +13,8 @@ from sklearn.pipeline import Pipeline
 
 from covey import _parameters as check
 from covey import _text
-from covey._arrays import as_matrix, finite, refuse_lazy
+from covey._arrays import as_matrix, finite
+from covey._frames import refuse_lazy
 from covey._labels import as_labels
 from covey.metrics import adjusted_rand_score, silhouette
 from covey.metrics._contingency import tabulate
@@ -156,7 +158,8 @@ def compare(estimators: Mapping[Any, Any], X: Any, labels_true: Any = None, **op
     labels_true : array-like of shape (n_samples,), optional
         Adds the adjusted Rand index to the table. It has no say in ``best``.
     **options
-        For :func:`covey.metrics.silhouette`. ``metric`` is by default the one that all candidates use, else Euclidean.
+        For :func:`covey.metrics.silhouette`. ``metric`` is by default the one that all candidates use, if covey
+        has it, and else Euclidean.
     """
     if not isinstance(estimators, Mapping):
         raise TypeError(f"estimators must be a dict of names and clusterers, got {type(estimators).__name__}")
@@ -164,10 +167,18 @@ def compare(estimators: Mapping[Any, Any], X: Any, labels_true: Any = None, **op
         raise ValueError("there are no candidates to compare")
     refuse_lazy(X)
     finals = [_final_step(estimator) for estimator in estimators.values()]
-    options = (
-        {"n_jobs": getattr(finals[0], "n_jobs", None)} | ({} if "metric" in options else _metric(finals)) | options
-    )
     # Faults of the call itself must not pass for faults of the candidates.
+    if unknown := options.keys() - inspect.signature(silhouette).parameters.keys():
+        raise TypeError(f"{unknown.pop()!r} is not an option of covey.metrics.silhouette")
+    options = {
+        "n_jobs": getattr(finals[0], "n_jobs", None),
+        **({} if "metric" in options else _metric(finals)),
+        **options,
+    }
+    if options.get("sample_size") is not None:
+        options["random_state"] = check.seed(options.get("random_state", 0))  # all are judged on one draw
+    if not callable(options["metric"]):
+        check.named_metric(options["metric"], options.get("p"))
     if labels_true is not None and len(labels_true := as_labels(labels_true, "labels_true").codes) != len(X):
         raise ValueError(f"X has {len(X)} rows but labels_true has {len(labels_true)}; their lengths must be equal")
     if not any(isinstance(estimator, Pipeline) for estimator in estimators.values()):
@@ -187,6 +198,8 @@ def compare(estimators: Mapping[Any, Any], X: Any, labels_true: Any = None, **op
             seconds=time.perf_counter() - start, inertia=getattr(_final_step(model), "inertia_", math.nan), note=note
         )
         rows = model[:-1].transform(X) if isinstance(model, Pipeline) and len(model) > 1 else X
+        if str(getattr(_final_step(model), "affinity", "")).startswith("precomputed"):
+            rows = None
         models[key], lines[key] = model, _scored(line, rows, labels, labels_true, options)
     if not models:
         raise ValueError(f"no candidate could be fitted; the first failed with: {next(iter(lines.values())).note}")
@@ -202,6 +215,9 @@ def _final_step(estimator: Any) -> Any:
 
 def _metric(estimators: list[Any]) -> dict[str, Any]:
     used = [(getattr(each, "metric", None) or "euclidean", getattr(each, "p", None)) for each in estimators]
+    used = [
+        (metric if callable(metric) or metric in (*check.METRICS, *check.ALIASES) else "l2", p) for metric, p in used
+    ]
     named = {(metric, 2.0) if callable(metric) else check.named_metric(metric, p) for metric, p in used}
     if len(named) > 1 and any(metric == "precomputed" for metric, _ in named):
         raise ValueError("either all candidates or none must take a precomputed matrix, since they share X")
@@ -214,8 +230,13 @@ def _scored(line: Line, X: Any, labels: Any, labels_true: Any, options: dict[str
     ari = math.nan if labels_true is None else adjusted_rand_score(labels_true, labels)
     line = line._replace(clusters=len(sizes), coverage=sizes.sum() / len(labels), ari=ari)
     line = line._replace(smallest=min(sizes, default=math.nan))
-    if not 2 <= len(sizes) < len(labels):
-        reason = {0: "all rows are noise", 1: "there is one cluster"}.get(len(sizes), "each row is its own cluster")
-        return line._replace(note=f"No score: {reason}. {line.note}".strip())
-    report = silhouette(X, labels, **options)
+    try:
+        if not 2 <= len(sizes) < len(labels):
+            raise ValueError({0: "all rows are noise", 1: "there is one cluster"}.get(len(sizes), "each row is alone"))
+        if X is None:
+            raise ValueError("X holds affinities, and the silhouette needs distances")
+        # Sparse rows and negative distances are faults of one candidate's own space.
+        report = silhouette(X, labels, **options)
+    except (TypeError, ValueError) as error:
+        return line._replace(note=f"No score: {error}. {line.note}".strip())
     return line._replace(silhouette=report.score, weakest=min(w for w in report.cluster_scores if not math.isnan(w)))

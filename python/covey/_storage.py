@@ -30,7 +30,7 @@ _FITTED: dict[Any, tuple[str, ...]] = {
     FuzzyCMeans: ("cluster_centers_", "m_", "objective_", "partition_coefficient_", "n_iter_"),
     SOM: ("weights_", "node_labels_", "positions_", "_fitted_grid"),
 }
-_OPTIONAL = ("feature_names_in_", "labels_", "membership_")
+_OPTIONAL = ("feature_names_in_", "labels_", "membership_", "_sklearn_output_config")
 _BIT_GENERATORS = {name: getattr(np.random, name) for name in ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")}
 # What the zip, JSON and NumPy readers raise on bytes that they cannot follow.
 _DAMAGE = (

@@ -1,6 +1,5 @@
-"""Plain-text tables for the reports' reprs."""
+"""Plain text for reprs and plots."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,9 +25,5 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], hidden: int = 0)
     return lines + [f"  ... and {hidden:,} more; see to_frame()"] * (hidden > 0)
 
 
-def renumbered(message: str, rows: Any, columns: Sequence[Any] | None) -> str:
-    """A message about some ``rows`` of a table, with the row number and column name that the whole table has."""
-    message = re.sub(r"(?<=in row )\d+", lambda found: str(rows[int(found[0])]), message, count=1)
-    if columns is None:
-        return message
-    return re.sub(r"(?<=\d, column )\d+", lambda found: repr(columns[int(found[0])]), message, count=1)
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -43,6 +43,10 @@ impl Method for Dbscan {
         with_source!(context, space, |source| Dbscan::fit(self, context, source, weights))
     }
 
+    fn is_doubtful(&self, fit: &Fit) -> bool {
+        fit.clusters == 0
+    }
+
     fn labels(fit: &Fit) -> &[u32] {
         &fit.labels
     }

@@ -37,6 +37,10 @@ impl Method for FuzzyCMeans {
         FuzzyCMeans::fit(self, context, space.points()?.0, weights)
     }
 
+    fn is_doubtful(&self, fit: &Fit) -> bool {
+        fit.model.merged || fit.occupied < self.clusters
+    }
+
     fn labels(fit: &Fit) -> &[u32] {
         &fit.labels
     }

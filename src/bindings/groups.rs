@@ -18,19 +18,19 @@ use crate::matrix::{Groups, Table, Weights};
 use crate::parallel::Context;
 
 /// The label of a row whose group failed.
-const SKIPPED: u32 = -2i32 as u32;
+pub const SKIPPED: i32 = -2;
 /// What a fit costs whatever its size, in distances.
 const OVERHEAD: f64 = 1e4;
 
-/// Returns the distinct keys in order, the rows sorted by key, and where each key's rows end.
+/// Returns the rows sorted by key, and where each key's rows end.
 #[pyfunction]
 pub fn group_rows<'py>(py: Python<'py>, keys: LabelArray, runner: Runner) -> PyResult<Bound<'py, PyTuple>> {
     let keys = keys.labels()?;
-    let (groups, classes) = runner.run(py, keys.count() as f64, |context| {
-        keys.encode(context).map(|encoded| (Groups::new(&encoded.codes, encoded.classes.len()), encoded.classes))
+    let groups = runner.run(py, keys.count() as f64, |context| {
+        keys.encode(context).map(|encoded| Groups::new(&encoded.codes, encoded.classes.len()))
     })?;
     let ends = PyArray1::from_iter(py, (0..groups.count()).map(|group| groups.span(group).end as isize));
-    (PyArray1::from_vec(py, classes), arrays::indices(py, &groups.order), ends).into_pyobject(py)
+    (arrays::indices(py, &groups.order), ends).into_pyobject(py)
 }
 
 /// A method's name, options and metric; the groups' rows and weights, one group after another; each group's first row
@@ -92,20 +92,22 @@ impl GroupFits {
     }
 }
 
-/// Returns the fits, all labels, and each failed group's reason.
+/// Returns the fits, all labels, each failed group's reason, and the groups whose fits are doubtful.
 #[pyfunction]
 pub fn fit_groups<'py>(py: Python<'py>, batch: Batch, runner: Runner) -> PyResult<Bound<'py, PyTuple>> {
     with_method!(batch.0.as_str(), |Chosen| {
         let method = Chosen::parse(&batch.1)?;
         let fit = |context: &Context, space: Space, weights: Weights| Method::fit(&method, context, space, weights);
         let fits = batch.for_each(py, runner, |rows| method.pairs(rows), fit)?;
-        let (mut labels, errors) = (vec![SKIPPED; batch.3.table()?.rows()], failures(&fits));
+        let (mut labels, errors) = (vec![SKIPPED as u32; batch.3.table()?.rows()], failures(&fits));
         for (span, fit) in batch.spans()?.into_iter().zip(&fits) {
             fit.iter().for_each(|fit| labels[span.clone()].copy_from_slice(Chosen::labels(fit)));
         }
+        let is_doubtful = |&group: &usize| fits[group].as_ref().is_ok_and(|fit| method.is_doubtful(fit));
+        let doubtful: Vec<usize> = (0..fits.len()).filter(is_doubtful).collect();
         let export = GroupFits(Box::new(move |py, table, group| {
             Chosen::export(py, table, fits.get(group).cloned().unwrap_or(Err(Error::Invalid("no such group".into())))?)
         }));
-        (export, arrays::labels(py, labels), errors).into_pyobject(py)
+        (export, arrays::labels(py, labels), errors, doubtful).into_pyobject(py)
     })
 }

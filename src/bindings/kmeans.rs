@@ -42,6 +42,10 @@ impl Method for KMeans {
         KMeans::fit(self, context, space.points()?, weights)
     }
 
+    fn is_doubtful(&self, fit: &Fit) -> bool {
+        fit.occupied < self.clusters
+    }
+
     fn labels(fit: &Fit) -> &[u32] {
         &fit.labels
     }

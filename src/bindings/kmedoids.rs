@@ -45,6 +45,10 @@ impl Method for KMedoids {
         with_source!(context, space, |source| KMedoids::fit(self, context, source, weights))
     }
 
+    fn is_doubtful(&self, fit: &Fit) -> bool {
+        fit.occupied < self.clusters || (self.max_steps > 0 && !fit.ending.converged)
+    }
+
     fn labels(fit: &Fit) -> &[u32] {
         &fit.labels
     }

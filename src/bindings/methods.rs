@@ -25,6 +25,9 @@ pub trait Method: Sized + Sync {
 
     fn fit(&self, context: &Context, space: Space, weights: Weights) -> Result<Self::Fit>;
 
+    /// Whether the estimator will warn of this fit.
+    fn is_doubtful(&self, fit: &Self::Fit) -> bool;
+
     fn labels(fit: &Self::Fit) -> &[u32];
 
     /// As the estimator's `_keep` takes it.

@@ -31,12 +31,13 @@ mod native {
         runtime::{default_threads, instruction_set},
         scores::{adjusted_information, contingency, dispersion, information, number_rows, pair_counts, silhouette},
         som::{grid_positions, grid_squares},
-        spread::{answer, clara_sample_size, cluster_sums, coordinates, fit_spread, merge_answers},
+        spread::{answer, check_rows, clara_sample_size, cluster_sums, coordinates, fit_spread, merge_answers},
     };
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         instruction_set()?;
+        module.add("SKIPPED", super::groups::SKIPPED)?;
         module.add("PLANE_ROWS", crate::cluster::som::PLANE_ROWS)?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }

@@ -55,6 +55,10 @@ impl Method for Som {
         Som::fit(self, context, space.points()?, weights)
     }
 
+    fn is_doubtful(&self, fit: &Fit) -> bool {
+        fit.occupied < Method::clusters(self)
+    }
+
     fn labels(fit: &Fit) -> &[u32] {
         &fit.labels
     }

@@ -111,6 +111,11 @@ pub fn merge_answers(answers: Vec<PyBackedBytes>) -> PyResult<Vec<u8>> {
 }
 
 #[pyfunction]
+pub fn check_rows(py: Python, x: Array, metric: AnyMetric, runner: Runner) -> PyResult<()> {
+    metric.run(py, x.table()?, &runner, 0.0, |context, space| space.check(context))
+}
+
+#[pyfunction]
 pub fn clara_sample_size(clusters: usize) -> usize {
     kmedoids::sample_size(clusters)
 }

@@ -36,11 +36,13 @@ impl Start {
     }
 }
 
+pub const NO_DIRECTION: &str = "every row is zero, so none has a direction for metric='cosine'";
+
 /// Rows without direction cannot pull on a centre. Returns weights that say so, if there are such rows.
 pub fn directed_weights<T: Float>(points: &Points<T>, weights: Weights) -> Result<Option<Vec<f64>>> {
     let kept = points.without_blanks(weights);
     let any_left = kept.as_ref().is_none_or(|kept| kept.iter().any(|&weight| weight > 0.0));
-    ensure!(any_left, "every row is zero, so none has a direction for metric='cosine'");
+    ensure!(any_left, "{NO_DIRECTION}");
     Ok(kept)
 }
 

@@ -1,13 +1,15 @@
 """A checked table in blocks, and the passes that can be made over it."""
 
 from collections.abc import Callable
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from covey import _covey_core as core
-from covey._arrays import Floats, Integers, as_float64, as_matrix, column_labels, finite
+from covey._arrays import Floats, Integers, as_float64, as_matrix
+from covey._frames import column_labels
 from covey._runtime import run
 from covey.dask._graph import aligned, compute, in_block, later, row_blocks, tree
 
@@ -51,19 +53,22 @@ class Blocks:
         self.n_jobs = 1 if n_jobs is None else n_jobs
         self._parts = row_blocks(X, "X")[0]
         facts = compute([later(_survey, metric, number)(part) for number, part in enumerate(self._parts)])
-        self.lengths = [rows for rows, _, _ in facts]
+        self._facts, self.lengths = facts, [fact.rows for fact in facts]
         self.firsts = np.cumsum([0, *self.lengths]).tolist()
         self.rows = self.firsts[-1]
         self.used = [number for number, rows in enumerate(self.lengths) if rows]
         if not self.used:
             raise ValueError("X has no rows")
-        _, example, self.columns = facts[self.used[0]]
-        self.width, self.dtype = example.shape[1], np.result_type(*(facts[number][1] for number in self.used))
+        self.width, self.columns = facts[self.used[0]].width, facts[self.used[0]].columns
+        self.dtype = np.result_type(*{facts[number].dtype for number in self.used})
         for number in self.used:
-            if (facts[number][1].shape[1], facts[number][2]) != (self.width, self.columns):
+            if (facts[number].width, facts[number].columns) != (self.width, self.columns):
                 raise ValueError(f"block {number} of X has other columns than block {self.used[0]}")
         self._weights, self.weighty = [None] * len(facts), self.lengths
         if sample_weight is not None:
+            sample_weight = (
+                np.broadcast_to(float(sample_weight), self.rows) if isinstance(sample_weight, Real) else sample_weight
+            )
             self._weights = aligned(sample_weight, self.lengths, "sample_weight")
             self.weighty = compute([later(_count_weighty, number)(part) for number, part in enumerate(self._weights)])
             if not any(self.weighty):
@@ -71,7 +76,7 @@ class Blocks:
 
     def task(self, number: int, step: Callable[..., Any], *inputs: Any) -> Any:
         """``step`` of one block and further, perhaps delayed, ``inputs``."""
-        place = self.dtype, number, self.firsts[number]
+        place = self.dtype, self._facts[number]._replace(columns=None), number, self.firsts[number]
         return later(_apply, step, place)(self._parts[number], self._weights[number], *inputs)
 
     def reduce(self, step: Callable[[Block], Any], merge: Callable[[list[Any]], Any]) -> Any:
@@ -84,16 +89,26 @@ class Blocks:
         return stacked(compute([self.task(at, _take, part - edges[at], weighty) for at, part in parts if len(part)]))
 
 
-def _survey(metric: Any, number: int, part: Any) -> tuple[int, Any, list[Any] | None]:
+class _Facts(NamedTuple):
+    rows: int
+    width: int = 0
+    dtype: Any = None
+    columns: list[Any] | None = None
+    signature: Any = None
+
+
+def _survey(metric: Any, number: int, part: Any) -> _Facts:
     if not len(part):
-        return 0, None, None
+        return _Facts(0)
     with in_block(number):
         matrix = as_matrix(part, n_jobs=1)
-        if callable(metric) or metric[0] not in ("haversine", "great_circle"):
-            finite(matrix, n_jobs=1)
-        else:
-            run(core.coordinates, matrix, metric, 0.0)
-    return len(matrix), matrix[:0].copy(), column_labels(part)
+        run(core.check_rows, matrix, metric)
+    return _Facts(len(matrix), matrix.shape[1], matrix.dtype, column_labels(part), _signature(matrix))
+
+
+def _signature(matrix: Floats) -> Floats:
+    """Enough to notice that a block's rows are others, or in another order."""
+    return np.asarray(abs(matrix[:: len(matrix) // 32 + 1]).sum(1, np.float64))
 
 
 def _count_weighty(number: int, part: Any) -> int:
@@ -106,10 +121,13 @@ def _count_weighty(number: int, part: Any) -> int:
     return int(np.count_nonzero(weights))
 
 
-def _apply(step: Callable[..., Any], place: tuple[Any, int, int], part: Any, weights: Any, *inputs: Any) -> Any:
+def _apply(step: Callable[..., Any], place: tuple[Any, _Facts, int, int], part: Any, weights: Any, *inputs: Any) -> Any:
     # Arrays arrive from other workers at any alignment.
-    matrix = as_matrix(part, n_jobs=1, checked=False).astype(place[0], copy=False)
-    return step(Block(matrix, None if weights is None else as_float64(weights, "sample_weight"), *place[1:]), *inputs)
+    (dtype, facts, number, first_row), matrix = place, as_matrix(part, n_jobs=1, checked=False)
+    if len(matrix) != facts.rows or not np.allclose(_signature(matrix), facts.signature, 1e-6, 0):
+        raise ValueError(f"block {number} of X differs each time it is computed; call .persist() on X first")
+    weights = None if weights is None else as_float64(weights, "sample_weight")
+    return step(Block(matrix.astype(dtype, copy=False), weights, number, first_row), *inputs)
 
 
 def _take(block: Block, ranks: Integers, weighty: bool) -> Rows:

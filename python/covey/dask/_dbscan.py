@@ -103,7 +103,7 @@ def _fit_cell(local: Any, cell: pd.DataFrame) -> tuple[Floats, Integers, Integer
     weights = np.ascontiguousarray(cell["weight"]) if "weight" in cell else None
     if not len(cell) or (weights is not None and not weights.any()):
         return np.empty((0, 0)), np.empty(0, np.intp), np.empty(0, np.int64)
-    matrix = as_matrix(cell.filter(like="x"), n_jobs=n_jobs, checked=False)
+    matrix = as_matrix(cell.filter(regex=r"^x\d"), n_jobs=n_jobs, checked=False)
     labels, cores, clusters = run(core.fit, "dbscan", options, metric, matrix, weights, n_jobs=n_jobs)
     names = np.full(clusters, np.iinfo(np.int64).max)
     np.minimum.at(names, labels[cores], cell["row"].to_numpy()[cores])

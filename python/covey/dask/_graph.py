@@ -1,7 +1,7 @@
 """Dask collections as lists of delayed blocks of rows."""
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
@@ -10,6 +10,8 @@ from typing import Any
 import dask
 import dask.array as da
 import numpy as np
+
+from covey._frames import refuse_lazy, with_nulls
 
 _FAN_IN = 8
 
@@ -39,11 +41,22 @@ def tree(merge: Callable[[list[Any]], Any], tasks: list[Any]) -> Any:
 def row_blocks(data: Any, name: str) -> tuple[list[Any], list[Any]]:
     """The blocks of a collection, or of data in memory as one block, and their lengths; NaN where unknown."""
     if not dask.is_dask_collection(data):
+        refuse_lazy(data)
+        if not isinstance(data, Sized) or isinstance(data, str) or getattr(data, "ndim", 1) == 0:
+            raise TypeError(f"{name} must have an entry for each row, got {data!r:.40}; for a column, pass the column")
         return [shipped(data)], [len(data)]
     if not hasattr(data, "to_delayed"):
         raise TypeError(f"{name} must be a Dask array, DataFrame or Series, got {type(data).__name__}")
     if not isinstance(data, da.Array):
-        return data.to_delayed(), [np.nan] * data.npartitions
+        # Rows are paired by position, from pass to pass and between columns, and a shuffle leaves them in any order.
+        steps = [type(step).__name__ for step in data.optimize(fuse=False).expr.walk()]
+        if any("Shuffle" in step or "HashJoin" in step for step in steps):
+            raise ValueError(
+                f"{name} comes from a shuffle (such as set_index or merge), which orders its rows anew each time it is "
+                "computed; first call .persist() on the whole frame, or write it to Parquet"
+            )
+        blocks = data.to_delayed()
+        return blocks, [np.nan] * len(blocks)
     if data.ndim not in (1, 2):
         raise ValueError(f"{name} must have rows and at most one more axis, got shape {data.shape}")
     lines = data.to_delayed().reshape(data.numblocks[0], -1)
@@ -57,7 +70,9 @@ def known(blocks: list[Any], lengths: list[Any]) -> list[int]:
 def aligned(data: Any, lengths: Sequence[int], name: str, against: str = "X") -> list[Any]:
     """One value per row, cut into blocks of these ``lengths`` however it was cut before."""
     if not dask.is_dask_collection(data):
-        data = data if hasattr(data, "iloc") or isinstance(data, list | tuple) else np.asanyarray(data)
+        data = (
+            data if hasattr(data, "iloc") or isinstance(data, list | tuple | str) else np.asanyarray(with_nulls(data))
+        )
     blocks, own = row_blocks(data, name)
     edges, wanted = (np.cumsum([0, *sizes]) for sizes in (known(blocks, own), lengths))
     if edges[-1] != wanted[-1]:

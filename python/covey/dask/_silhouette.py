@@ -46,11 +46,13 @@ def silhouette_score(
     noise: str = "zero",
     sample_size: int | None = None,
     random_state: check.Seed = None,
+    n_jobs: int = 1,
 ) -> float:
     """:func:`covey.metrics.silhouette_score` of a Dask array or DataFrame.
 
     The exact score meets every block with every other. With ``sample_size``, that many rows are each measured against
-    all rows, and the result is a :class:`SampledScore`: a float with an ``interval``.
+    all rows, and the result is a :class:`SampledScore`: a float with an ``interval``. ``n_jobs`` is the threads of one
+    task.
     """
     check.choice("noise", noise, ("zero", "drop", "cluster"))
     size = None if sample_size is None else check.integer("sample_size", sample_size, 2)
@@ -65,7 +67,7 @@ def silhouette_score(
     counts = compute([later(_count_clustered)(part) for part in codes.values()])
     clustered, edges, most = sum(counts), np.cumsum([0, *counts]), max(_MAX_SUMS // len(sizes), 1)
 
-    setting = shipped((metric, p, len(sizes)))
+    setting = shipped((metric, p, len(sizes), n_jobs))
 
     def queries(at: int, ranks: Any) -> Any:
         return blocks.task(blocks.used[at], _queries, codes[blocks.used[at]], ranks)
@@ -121,8 +123,8 @@ def _stacked(parts: list[_Queries]) -> _Queries:
     return _Queries(matrix[order], codes[order], numbers[order])
 
 
-def _sums(block: Block, codes: Integers, queries: _Queries, setting: tuple[check.Metric, float, int]) -> Floats:
-    (metric, p, clusters), present = setting, np.unique(codes[codes >= 0])
+def _sums(block: Block, codes: Integers, queries: _Queries, setting: tuple[check.Metric, float, int, int]) -> Floats:
+    (metric, p, clusters, n_jobs), present = setting, np.unique(codes[codes >= 0])
     sums = np.zeros((len(queries.codes), clusters))
     if len(present):
         # A query that lies in this block must stand for itself, to be at distance 0 from itself under any metric.
@@ -131,7 +133,7 @@ def _sums(block: Block, codes: Integers, queries: _Queries, setting: tuple[check
         local = np.concatenate([np.where(codes < 0, -1, present.searchsorted(codes)), np.full(len(places), -1)])
         asked = places.astype(np.uint32), queries.codes.astype(np.uint32)
         sums[:, present] = run(
-            core.cluster_sums, matrix, local.astype(np.uint32), asked, bind_metric(metric, p, matrix), n_jobs=1
+            core.cluster_sums, matrix, local.astype(np.uint32), asked, bind_metric(metric, p, matrix), n_jobs=n_jobs
         )
     return sums
 

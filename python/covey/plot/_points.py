@@ -7,9 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from covey._arrays import Floats, Integers, as_matrix, column_labels, finite
+from covey._arrays import Floats, Integers, as_matrix, finite
+from covey._frames import column_labels, selected
 from covey._labels import as_labels, is_noise
-from covey._text import shown
+from covey._text import counted, shown
 from covey.plot._style import COLOURS, NOISE, PLAIN, axes, colour_bar, legend, spaced
 
 _MARKERS = "os^D"
@@ -32,13 +33,16 @@ def clusters(X: Any, labels: Any, *, columns: Any = None, ax: Axes | None = None
     """
     model = labels if hasattr(labels, "fit") else None
     if model is not None:
-        labels = model.predict(X) if hasattr(model, "predict") else model.labels_
+        final = model[-1] if hasattr(model, "steps") else model
+        # A model of distances has no use for the coordinates that are drawn.
+        predicts = hasattr(model, "predict") and getattr(final, "metric", None) != "precomputed"
+        labels, model = (model.predict(X), model) if predicts else (final.labels_, None)
     ax, encoded = axes(ax), as_labels(labels, "labels")
     points, project = _plane(ax, X, columns)
     if len(points) != len(encoded.codes):
         raise ValueError(f"X has {len(points)} rows but labels has {len(encoded.codes)}; their lengths must be equal")
     distinct = np.unique(encoded.codes)
-    names = encoded.decode(distinct).tolist()
+    names = list(encoded.decode(distinct))
     noise = np.array([is_noise(name) for name in names])
     styles = np.where(noise, -1, (np.cumsum(~noise) - 1) % (len(COLOURS) * len(_MARKERS)))
     seen = _visible(points)
@@ -53,7 +57,7 @@ def clusters(X: Any, labels: Any, *, columns: Any = None, ax: Axes | None = None
     entries += _mark_centres(ax, model, project)
     if entries:
         legend(ax, [handle for handle, _ in entries], [name for _, name in entries], beside=True)
-    ax.set_title(f"{np.count_nonzero(~noise):,} clusters")
+    ax.set_title(counted(int(np.count_nonzero(~noise)), "cluster"))
     return ax
 
 
@@ -91,28 +95,36 @@ def memberships(X: Any, model: Any, *, cluster: int | None = None, columns: Any 
 
 def _plane(ax: Axes, X: Any, columns: Any) -> tuple[Floats, Callable[[Floats], Floats]]:
     """Label the axes, and return the rows' places with the function that gave them."""
-    matrix, labels = finite(as_matrix(X)), column_labels(X)
-    width = matrix.shape[1]
-    if columns is None and width > 2:
+    points: Floats
+    labels = column_labels(X)
+    width = as_matrix(X).shape[1] if labels is None else len(labels)
+    if columns is not None or width <= 2:
+        chosen = list(range(width)) if columns is None else [column_number(column, labels, width) for column in columns]
+        if columns is not None and len(set(chosen)) != 2:
+            raise ValueError(f"columns must name two columns, got {columns!r}")
+        names = [f"column {at}" if labels is None else shown(labels[at], 60) for at in chosen] + [""]
+
+        def project(rows: Floats) -> Floats:
+            return np.pad(rows[:, chosen], [(0, 0), (0, 2 - len(chosen))]).astype(np.float64)
+
+        # The columns that are not drawn may hold anything.
+        drawn = as_matrix(X)[:, chosen] if labels is None else selected(X, [labels[at] for at in chosen])
+        points = np.pad(finite(as_matrix(drawn)), [(0, 0), (0, 2 - len(chosen))]).astype(np.float64)
+    else:
+        matrix = finite(as_matrix(X))
         sample = matrix[spaced(len(matrix), _ROWS_FOR_PCA)].astype(np.float64)
         origin = sample.mean(0)
         variances, directions = np.linalg.eigh((sample - origin).T @ (sample - origin))
         basis, shares = directions[:, :-3:-1], variances[:-3:-1] / (variances.sum() or 1)
         names = [f"principal component {at + 1} ({abs(share):.0%} of variance)" for at, share in enumerate(shares)]
-    else:
-        chosen = list(range(width)) if columns is None else [column_number(column, labels, width) for column in columns]
-        if columns is not None and len(chosen) != 2:
-            raise ValueError(f"columns must name two columns, got {columns!r}")
-        origin, basis = np.zeros(width), np.zeros((width, 2))
-        basis[chosen, range(len(chosen))] = 1
-        names = [f"column {at}" if labels is None else shown(labels[at], 60) for at in chosen] + [""]
+
+        def project(rows: Floats) -> Floats:
+            return np.concatenate([(part - origin) @ basis for part in np.array_split(rows, 1 + rows.size // 2**18)])
+
+        points = project(matrix)
     ax.set_xlabel(names[0], **PLAIN)
     ax.set_ylabel(names[1], **PLAIN)
-
-    def project(rows: Floats) -> Floats:
-        return np.concatenate([(part - origin) @ basis for part in np.array_split(rows, 1 + rows.size // 2**18)])
-
-    return project(matrix), project
+    return points, project
 
 
 def column_number(column: Any, labels: list[Any] | None, width: int) -> int:

@@ -6,7 +6,7 @@ mod question;
 use self::question::Assigned;
 pub use self::question::{Answer, Question};
 use super::assignment::{Assigner, Stray};
-use super::centres::{Start, placed, targets};
+use super::centres::{NO_DIRECTION, Start, placed, targets};
 use super::checks::check_start;
 use super::fuzzy::{self, FuzzyCMeans, Step};
 use super::kmeans::{self, KMeans};
@@ -81,7 +81,6 @@ impl<'a> Spread<'a> {
                 // Each candidate gives way to the mean of the rows nearest to it, which is free of its own noise.
                 let cells = assign(self, &rows, &[], 0)?.moments;
                 let heaviest = cells.weight(cells.heaviest());
-                ensure!(heaviest > 0.0, "every row is zero, so none has a direction for metric='cosine'");
                 let weights: Vec<f64> = (0..cells.clusters()).map(|cell| cells.weight(cell) / heaviest).collect();
                 let means = (Table::Double(cells.means()), self.start.measure.metric);
                 let start = |run| {
@@ -118,7 +117,10 @@ impl<'a> Remote<'a> {
 fn assign(spread: &Spread, centres: &[f64], forced: &[(usize, u32)], strays: usize) -> Result<Assigned> {
     let angular = spread.start.measure.metric.is_angular();
     match (spread.ask)(Question::Assign { angular, centres: centres.to_vec(), forced: forced.to_vec(), strays })? {
-        Answer::Assign(found) => Ok(found),
+        Answer::Assign(found) => {
+            ensure!(found.moments.weight(found.moments.heaviest()) > 0.0, "{NO_DIRECTION}");
+            Ok(found)
+        }
         Answer::Fuzzy(_) => unreachable!("the answer is to another question"),
     }
 }
