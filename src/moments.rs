@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::{Matrix, Weights, ids};
 use crate::parallel::{Context, blocks};
+use crate::simd::prefetch;
 use crate::vectorized;
 
 /// The label of a row that is in no cluster.
@@ -127,18 +128,7 @@ impl Moments {
             .zip(labels)
             .filter(|&(_, &label)| label != UNASSIGNED)
             .for_each(|(row, &label)| anchors[label as usize] = row);
-        Self::around(context, Matrix::new(&rows.gather(&anchors), rows.columns()), rows, weights, labels)
-    }
-
-    /// The sums of rows that have `labels` and lie near their `centres`.
-    pub fn around<T: Float>(
-        context: &Context,
-        centres: Matrix<f64>,
-        rows: Matrix<T>,
-        weights: Weights,
-        labels: &[u32],
-    ) -> Result<Self> {
-        let mut moments = Self::new(centres);
+        let mut moments = Self::new(Matrix::new(&rows.gather(&anchors), rows.columns()));
         moments.apply(context, rows, weights, &arrivals(context, labels, |_| true)?, labels)?;
         Ok(moments)
     }
@@ -319,12 +309,13 @@ impl Moments {
         let (anchors, ahead) = (Matrix::new(&self.anchors, columns), (256 / columns).clamp(2, 24));
         let parts = context.sized(32 * total * (columns + 16)).map(tasks, |(segment, range)| {
             let mut sums = Sums::zero(range.len(), columns);
-            vectorized!(|simd| for block in segment {
+            let wanted = |step: &Move| range.contains(&(step.from as usize)) | range.contains(&(step.to as usize));
+            // Only with the other moves left out can rows be asked for early enough.
+            let own = (range.len() < clusters).then(|| [segment.iter().flatten().copied().filter(wanted).collect()]);
+            vectorized!(|simd| for block in own.as_ref().map_or(segment, |own| own) {
                 for (place, &Move { row, from, to }) in block.iter().enumerate() {
-                    let wanted =
-                        |ahead: &&Move| range.contains(&(ahead.from as usize)) | range.contains(&(ahead.to as usize));
-                    if let Some(ahead) = block.get(place + ahead).filter(wanted) {
-                        rows.prefetch(ahead.row as usize);
+                    if let Some(ahead) = block.get(place + ahead) {
+                        prefetch(rows.row(ahead.row as usize));
                     }
                     let (values, weight) = (rows.row(row as usize), weights.of(row as usize));
                     let (from, to) = (from as usize, to as usize);

@@ -116,14 +116,8 @@ impl<'a, T: Float> Assignment<'a, T> {
             })?;
         self.searched = found.iter().map(|(_, searched)| searched).sum();
         let moves: Vec<_> = found.into_iter().map(|(moves, _)| moves).collect();
-        let (moved, rows) = (moves.iter().map(Vec::len).sum(), searcher.points.coordinates());
-        // A move is a subtraction and an addition, so when most rows move it is less work to start again.
-        if erosion.is_some() && 2 * moved > rows.rows() {
-            self.moments = Moments::around(context, centres.coordinates(), rows, self.weights, &self.labels)?;
-        } else {
-            self.moments.apply(context, rows, self.weights, &moves, &self.labels)?;
-        }
-        Ok(moved)
+        self.moments.apply(context, searcher.points.coordinates(), self.weights, &moves, &self.labels)?;
+        Ok(moves.iter().map(Vec::len).sum())
     }
 }
 

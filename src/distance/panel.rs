@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::{Matrix, ids};
 use crate::parallel::{Context, blocks};
-use crate::simd::{LANES, Lanes, Vector};
+use crate::simd::{LANES, Lanes, Vector, prefetch};
 use crate::vectorized;
 
 /// Lanes past the last row hold finite values of no meaning.
@@ -69,6 +69,13 @@ impl<E: Copy + Default> Panel<E> {
                 let mut vectors = [V::from_slice(simd, &rows[0][square * V::LEN..][..V::LEN]); 16];
                 for place in 1..V::LEN {
                     vectors[place] = V::from_slice(simd, &rows[place][square * V::LEN..][..V::LEN]);
+                }
+                // These are more streams than the processor follows by itself.
+                let ahead = (square + 6) * V::LEN;
+                if ahead < width {
+                    for place in 0..V::LEN {
+                        prefetch(&rows[place][ahead..=ahead]);
+                    }
                 }
                 let vectors = transpose(vectors);
                 for place in 0..V::LEN {

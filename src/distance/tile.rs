@@ -9,7 +9,7 @@ use super::metric::Metric;
 use super::panel::Panel;
 use super::terms::{Absolutes, Largest, Overlap, PlainSquares, Powers, Squares, Unequal};
 use crate::float::Float;
-use crate::simd::math::{arcsine, power};
+use crate::simd::math::{arcsine, power, splat};
 use crate::simd::{Lanes, Vector, first_lanes, set_bits};
 use crate::vectorized;
 
@@ -102,12 +102,11 @@ impl Measure {
         let (metric, depth) = (self.metric, self.depth);
         let (half, one) = (T::from_f64(0.5), T::from(1u8));
         if metric.is_angular() {
-            vectorized!(|_| {
-                for (place, out) in out.iter_mut().enumerate() {
-                    let blank = rows.get(place)[depth];
-                    for (out, &other) in out.iter_mut().zip(panel.columns[depth].iter()) {
-                        *out = if blank + other == T::ZERO { (*out * half).lesser(one + one) } else { one };
-                    }
+            vectorized!(|simd| for (place, out) in out.iter_mut().enumerate() {
+                let blank = rows.get(place)[depth];
+                for lane in Lanes::<T>::vectors(simd) {
+                    let (distance, blanks) = (out.at(simd, lane) * half, panel.columns[depth].at(simd, lane) + blank);
+                    out.store(lane, blanks.simd_eq(T::ZERO).select(distance.min(one + one), splat::<_, T>(simd, 1.0)));
                 }
             })
         } else if metric.is_spherical() && !T::IS_SINGLE {
