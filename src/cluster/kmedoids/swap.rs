@@ -43,7 +43,9 @@ pub fn eagerly<T: Float>(
 ) -> Result<Ending> {
     let mut tasks: Vec<&[u32]> = medoids.problem.candidates.chunks(LANES).collect();
     random.shuffle(&mut tasks);
-    let (mut scorer, mut fruitless, mut batch) = (Scorer::new(medoids), 0, *BATCH.start());
+    // A small share of many rows goes stale no sooner, and keeps more cores busy.
+    let least = (tasks.len() / 48).clamp(*BATCH.start(), 64);
+    let (mut scorer, mut fruitless, mut batch) = (Scorer::new(medoids), 0, least);
     for steps in 1..=max_steps {
         context.begin("swaps", tasks.len());
         let (mut left, mut seen) = (&tasks[..], Vec::new());
@@ -52,7 +54,7 @@ pub fn eagerly<T: Float>(
             (scored, left) = left.split_at(batch.min(left.len()).min(tasks.len() - fruitless));
             let scores = scorer.score(context, medoids, scored.iter().copied())?;
             if swap_best_of_each_slot(context, medoids, &scores)? {
-                (scorer, fruitless, batch) = (Scorer::new(medoids), 0, (batch / 2).max(*BATCH.start()));
+                (scorer, fruitless, batch) = (Scorer::new(medoids), 0, (batch / 2).max(least));
             } else {
                 (fruitless, batch) = (fruitless + scored.len(), (batch * 2).min(*BATCH.end()));
             }
