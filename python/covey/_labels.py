@@ -1,5 +1,7 @@
 """Turns labels of any kind into integers, without merging distinct ones."""
 
+from array import array as typed_array
+from contextlib import suppress
 from numbers import Complex
 from typing import Any, NamedTuple, NoReturn
 
@@ -85,6 +87,9 @@ def _mixed_key(label: Any) -> tuple[str, Any]:
 
 def _sequence(labels: Any) -> NDArray[Any]:
     """NumPy would turn [1, "1"] into equal strings, and large integers beside a float into equal floats."""
+    if labels and type(labels[0]) is int:
+        with suppress(TypeError, OverflowError):
+            return np.asarray(typed_array("q", labels))
     kinds = set(map(type, labels))
     if kinds == {list}:
         return np.array(labels, object)

@@ -22,13 +22,14 @@ const EXPANSION_ERROR: f32 = 64.0 * f32::ROUNDING as f32;
 /// Wider rows could overflow the 32-bit sums.
 const MAX_COLUMNS: usize = 32_768;
 
-/// Whether the kernel terms saved outweigh rounding the rows and the costlier ending. Wide rows that are
-/// searched often gain from the smaller reads alone.
+/// Whether the kernel terms or the reads from memory that are saved outweigh rounding the rows and the costlier ending.
 pub fn pays<T: Float>(rows: Matrix<T>, targets: usize, searches: usize) -> bool {
+    let saves_terms = targets * rows.columns() >= 4096 && targets * searches >= 96;
+    let saves_reads = rows.columns() >= 256 && searches >= 8 && size_of_val(rows.tail(0)) >= 16 << 20;
     signed_limit().is_some()
         && (40..=MAX_COLUMNS).contains(&rows.columns())
         && rows.rows() >= 256
-        && ((targets * rows.columns() >= 4096 && targets * searches >= 96) || (rows.columns() >= 256 && searches >= 8))
+        && (saves_terms || saves_reads)
 }
 
 /// A rounded row is `step` times its bytes.

@@ -90,6 +90,17 @@ impl<T: Float> Lanes<T> {
         (low.reduce_min(), high.reduce_max())
     }
 
+    /// With zeros in all but the lanes of `mask`.
+    #[inline(always)]
+    pub fn only<S: Simd>(&self, simd: S, mask: u64) -> Self {
+        let mut kept = Self::default();
+        for lane in Self::vectors(simd) {
+            let wanted = <Vector<T, S> as SimdBase<S>>::Mask::from_bitmask(simd, mask >> lane);
+            kept.store(lane, wanted.select(self.at(simd, lane), Vector::<T, S>::splat(simd, T::ZERO)));
+        }
+        kept
+    }
+
     #[inline(always)]
     pub fn sum<S: Simd>(&self, simd: S) -> T {
         let mut sum = self.at(simd, 0);

@@ -23,6 +23,9 @@ use crate::parallel::{Context, blocks, rows_per_task};
 use crate::simd::{LANES, Lanes, first_lanes, set_bits};
 use crate::vectorized;
 
+/// Panels that skip the byte tier after one that it could hardly decide, as on data without structure.
+const BYTE_REST: usize = 7;
+
 /// The rows to choose among, in each tier's form.
 pub struct Targets {
     /// Stored coordinates in float64.
@@ -150,9 +153,16 @@ impl<'a, T: Float> Searcher<'a, T> {
         };
         let mut ids = ids;
         if let Some(byte_tier) = self.byte_tier(targets) {
+            let mut resting = 0;
             tier(ids, after_bytes, &mut |[ids, next], found| {
+                if resting > 0 {
+                    resting -= 1;
+                    return 0;
+                }
                 byte_tier.row_bytes.prefetch(next);
-                byte_tier.decide(ids, bytes, found)
+                let decided = byte_tier.decide(ids, bytes, found);
+                resting = if (decided.count_ones() as usize) < LANES / 4 { BYTE_REST } else { 0 };
+                decided
             });
             ids = after_bytes;
         }

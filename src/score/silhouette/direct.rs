@@ -1,11 +1,13 @@
 //! The definition as it stands: 64 rows in the lanes, and all clusters streamed past them.
 
+use std::ops::Range;
+
 use super::{Clusters, Parts};
 use crate::distance::source::{Source, Sweeper};
 use crate::error::Result;
 use crate::float::Float;
 use crate::parallel::Context;
-use crate::simd::{LANES, Lanes};
+use crate::simd::{LANES, Lanes, first_lanes};
 use crate::vectorized;
 
 pub fn silhouette<T: Float>(
@@ -64,12 +66,10 @@ pub fn add_lanes<T: Float>(tile: &[Lanes<T>], sums: &mut Lanes<f64>) {
     }
 }
 
-/// Adds a tile's first `lanes` lanes to each row's sum.
-pub fn add_rows<T: Float>(tile: &mut [Lanes<T>], lanes: usize, sums: &mut [f64]) {
-    vectorized!(|simd| for (row, sum) in tile.iter_mut().zip(sums) {
-        if lanes < LANES {
-            row[lanes..].fill(T::ZERO);
-        }
-        *sum += row.sum(simd).to_f64();
+/// Adds some `lanes` of a tile to each row's sum.
+pub fn add_rows<T: Float>(tile: &[Lanes<T>], lanes: Range<usize>, sums: &mut [f64]) {
+    let wanted = first_lanes(lanes.end) & !first_lanes(lanes.start);
+    vectorized!(|simd| for (row, sum) in tile.iter().zip(sums) {
+        *sum += if wanted == u64::MAX { row.sum(simd) } else { row.only(simd, wanted).sum(simd) }.to_f64();
     })
 }

@@ -147,8 +147,8 @@ fn cheapest<T: Float>(
     let direct = queries.len() as f64 * rows as f64 * per_pair;
     let mut costs = vec![(Route::Direct, direct)];
     if queries.len() == rows && symmetric::fits(rows, count) {
-        // Each cluster's last panel is half empty.
-        costs.push((Route::Symmetric, 0.55 * direct * (1.0 + 32.0 * count as f64 / rows as f64)));
+        // Each row also keeps a sum for each cluster.
+        costs.push((Route::Symmetric, 0.55 * direct + 400.0 * (rows * count) as f64));
     }
     let least = |costs: &[(Route, f64)]| *costs.iter().min_by(|a, b| a.1.total_cmp(&b.1)).expect("direct always works");
     if let Some(means) = means {

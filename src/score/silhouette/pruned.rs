@@ -36,7 +36,7 @@ pub fn silhouette<T: Float>(
                 let rows: Vec<u32> = places.iter().map(|&place| queries[place]).collect();
                 let (mut sums, members) = (vec![0.0; rows.len()], clusters.groups.members(cluster));
                 sweeper.sweep(context, means.points, &rows, members, |first, lanes, tile| {
-                    add_rows(tile, lanes.len(), &mut sums[first..]);
+                    add_rows(tile, 0..lanes.len(), &mut sums[first..]);
                 })?;
                 places
                     .into_iter()

@@ -1,6 +1,6 @@
 //! Each pair once, credited to both rows.
 //!
-//! Rows are cut into blocks within clusters. In round r every block meets the one r places on, and the sums are merged
+//! Rows, sorted by cluster, are cut into blocks. In round r every block meets the one r places on, and the sums are merged
 //! in block order after each round, so the result does not depend on the threads.
 
 use std::ops::Range;
@@ -22,7 +22,7 @@ pub fn fits(rows: usize, clusters: usize) -> bool {
 pub fn silhouette<T: Float>(context: &Context, source: &dyn Source<T>, clusters: &Clusters) -> Result<Vec<Parts>> {
     let order = &clusters.groups.order;
     let mut table = vec![0.0; clusters.groups.count() * order.len()];
-    meet(context, source, order, &[cut(clusters).concat()], &mut |cluster, place, sums| {
+    meet(context, source, order, &[cut(clusters, 0..order.len())], &mut |cluster, place, sums| {
         add(&mut table[cluster * order.len() + place..], sums);
     })?;
     let mut parts = vec![Parts::START; order.len()];
@@ -37,7 +37,9 @@ pub fn silhouette<T: Float>(context: &Context, source: &dyn Source<T>, clusters:
 /// Each row's summed distance to its own cluster, in cluster order.
 pub fn own_sums<T: Float>(context: &Context, source: &dyn Source<T>, clusters: &Clusters) -> Result<Vec<f64>> {
     let mut own = vec![0.0; clusters.groups.order.len()];
-    meet(context, source, &clusters.groups.order, &cut(clusters), &mut |_, place, sums| add(&mut own[place..], sums))?;
+    let circles: Vec<_> =
+        (0..clusters.groups.count()).map(|cluster| cut(clusters, clusters.groups.span(cluster))).collect();
+    meet(context, source, &clusters.groups.order, &circles, &mut |_, place, sums| add(&mut own[place..], sums))?;
     Ok(own)
 }
 
@@ -45,22 +47,34 @@ fn add(totals: &mut [f64], sums: &[f64]) {
     totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += sum);
 }
 
-#[derive(Clone)]
 struct Block {
-    cluster: usize,
     places: Range<usize>,
+    /// Each cluster that it reaches into, with its rows counted from the block's start.
+    runs: Vec<(usize, Range<usize>)>,
 }
 
-/// The blocks of each cluster.
-fn cut(clusters: &Clusters) -> Vec<Vec<Block>> {
+impl Block {
+    /// The runs that overlap some of its `rows`: each one's number, and the overlap counted from their start.
+    fn runs_in(&self, rows: Range<usize>) -> impl Iterator<Item = (usize, Range<usize>)> {
+        let first = self.runs.partition_point(|(_, run)| run.end <= rows.start);
+        let overlapping = (first..).zip(&self.runs[first..]).take_while(move |(_, (_, run))| run.start < rows.end);
+        overlapping
+            .map(move |(at, (_, run))| (at, run.start.saturating_sub(rows.start)..run.end.min(rows.end) - rows.start))
+    }
+}
+
+fn cut(clusters: &Clusters, span: Range<usize>) -> Vec<Block> {
     let size = (clusters.groups.order.len() / 32).clamp(128, 512).next_multiple_of(LANES);
-    let of_cluster = |cluster| {
-        let span = clusters.groups.span(cluster);
-        blocks(span.len(), size)
-            .map(|at| Block { cluster, places: span.start + at.start..span.start + at.end })
-            .collect()
+    let cluster_at = |place: usize| clusters.labels[clusters.groups.order[place] as usize] as usize;
+    let block = |at: Range<usize>| {
+        let Range { start, end } = span.start + at.start..span.start + at.end;
+        let run = |cluster| {
+            let own = clusters.groups.span(cluster);
+            (cluster, own.start.saturating_sub(start)..own.end.min(end) - start)
+        };
+        Block { places: start..end, runs: (cluster_at(start)..=cluster_at(end - 1)).map(run).collect() }
     };
-    (0..clusters.groups.count()).map(of_cluster).collect()
+    blocks(span.len(), size).map(block).collect()
 }
 
 /// Measures all pairs within each circle of blocks. `credit` gets a cluster, and sums to it from a place on.
@@ -80,38 +94,46 @@ fn meet<T: Float>(
             let count = if 2 * round == circle.len() { round } else { circle.len() };
             pairs.extend((0..count).map(|at| (&circle[at], &circle[(at + round) % circle.len()])));
         }
-        let sums = context.map_with(&pairs, |sweeper, (a, b)| {
-            both_sums(context, source, &order[a.places.clone()], &order[b.places.clone()], round == 0, sweeper)
-        })?;
+        let sums = context.map_with(&pairs, |sweeper, (a, b)| both_sums(context, source, order, [a, b], sweeper))?;
         for ((a, b), [from_a, from_b]) in pairs.into_iter().zip(sums) {
-            credit(b.cluster, a.places.start, &from_a);
-            credit(a.cluster, b.places.start, &from_b);
+            for (from, to, sums) in [(a, b, from_a), (b, a, from_b)] {
+                for (&(cluster, _), sums) in to.runs.iter().zip(sums.chunks(from.places.len())) {
+                    credit(cluster, from.places.start, sums);
+                }
+            }
         }
         context.advance(1);
     }
     Ok(())
 }
 
-/// The summed distances from each of `a` to `b`, and back. For a block and itself, the two add up to the whole.
+/// For each run of `b`, the summed distance to it from each row of `a`; and the same the other way. For a block and
+/// itself, the two add up to the whole.
 fn both_sums<T: Float>(
     context: &Context,
     source: &dyn Source<T>,
-    a: &[u32],
-    b: &[u32],
-    same: bool,
+    order: &[u32],
+    [a, b]: [&Block; 2],
     sweeper: &mut Sweeper<T>,
 ) -> Result<[Vec<f64>; 2]> {
-    let (mut from_a, mut from_b) = (vec![0.0; a.len()], Vec::with_capacity(b.len()));
-    for lanes in b.chunks(LANES) {
-        let (before, mut sums) = (from_b.len(), Lanes::splat(0.0));
-        source.pack(lanes, &mut sweeper.panel);
-        sweeper.against_panel(context, source, if same { &a[..before + lanes.len()] } else { a }, |place, tile| {
-            vectorized!(|_| add_lanes(tile, &mut sums));
-            if !same || place < before {
-                add_rows(tile, lanes.len(), &mut from_a[place..]);
+    let (rows, others, same) = (&order[a.places.clone()], &order[b.places.clone()], a.places == b.places);
+    let (mut from_a, mut from_b) = (vec![0.0; b.runs.len() * rows.len()], vec![0.0; a.runs.len() * others.len()]);
+    for lanes in blocks(others.len(), LANES) {
+        let mut sums = Lanes::splat(0.0);
+        source.pack(&others[lanes.clone()], &mut sweeper.panel);
+        let met = if same { &rows[..lanes.end] } else { rows };
+        sweeper.against_panel(context, source, met, |place, tile| {
+            for (run, part) in a.runs_in(place..place + tile.len()) {
+                vectorized!(|_| add_lanes(&tile[part.clone()], &mut sums));
+                if place + part.end == a.runs[run].1.end.min(met.len()) {
+                    from_b[run * others.len()..][lanes.clone()]
+                        .copy_from_slice(&std::mem::take(&mut sums)[..lanes.len()]);
+                }
+            }
+            for (run, part) in b.runs_in(lanes.clone()).filter(|_| !same || place < lanes.start) {
+                add_rows(tile, part, &mut from_a[run * rows.len() + place..]);
             }
         })?;
-        from_b.extend_from_slice(&sums[..lanes.len()]);
     }
     Ok([from_a, from_b])
 }
