@@ -56,6 +56,12 @@ def distances(X, Y, metric="euclidean", p=P):
     if metric == "haversine":
         north, east = np.sin((X[:, None] - Y).transpose(2, 0, 1) / 2) ** 2
         return 2 * np.arcsin(np.sqrt(np.minimum(north + np.outer(np.cos(X[:, 0]), np.cos(Y[:, 0])) * east, 1)))
+    if metric in ("euclidean", "sqeuclidean"):
+        # Spelled out, since on Arm SciPy fuses the multiply and the add, which breaks ties differently.
+        squares = np.zeros((len(X), len(Y)))
+        for x, y in zip(X.T, Y.T, strict=True):
+            squares += (x[:, None] - y) ** 2
+        return np.sqrt(squares) if metric == "euclidean" else squares
     if metric == "jaccard":
         return cdist(X != 0, Y != 0, metric)
     if metric == "minkowski":
