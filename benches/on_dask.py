@@ -8,7 +8,6 @@ from typing import Any
 
 import dask.array as da
 import dask.dataframe as dd
-import dask_ml.cluster
 import numpy as np
 import pandas as pd
 from distributed import Client, wait
@@ -45,6 +44,8 @@ def persisted(rows: int) -> da.Array:
 
 
 def against_dask_ml(name: str, rows: int, **options: Any) -> None:
+    import dask_ml.cluster  # here, so that the workers with little memory do not load it
+
     X = persisted(rows)
     ours, model = timed(lambda: covey.dask.fit(covey.KMeans(CLUSTERS, **options), X), 2)
     with warnings.catch_warnings(action="ignore"):
@@ -73,7 +74,7 @@ def against_memory() -> None:
     print(f"a block of {BLOCK:,} rows: {step} a step on one core, bytes in and out {sizes[0]}")
 
 
-def past_memory(limit: int = 600 * 2**20, rows: int = 200_000) -> None:
+def past_memory(limit: int = 2**30, rows: int = 200_000) -> None:
     count = -(-4 * 2 * limit // (rows * COLUMNS * 8))
     with tempfile.TemporaryDirectory() as folder, Client(**LOCAL, memory_limit=limit):
         for number in range(count):
