@@ -133,3 +133,13 @@ def test_rows_that_are_sorted_for_speed_follow_lloyd_too(dtype):
     centres, labels = lloyd(X, X[:130], 20, weights)
     np.testing.assert_allclose(model.cluster_centers_, centres, 1e-6, 1e-9)
     assert np.array_equal(model.labels_, labels)
+
+
+@pytest.mark.parametrize("spread", [0, 1], ids=["no structure", "groups"])
+def test_large_wide_rows_and_few_clusters_follow_lloyd(spread, dtype):
+    """Past 16 MB these go through the byte filter, which rests where it decides little."""
+    X = blobs(16_500, 259, 6, spread, dtype)[0]
+    model = KMeans(4, init=X[:4], max_iter=8, tol=0).fit(X)
+    centres, labels = lloyd(np.asfortranarray(X), X[:4], 8)
+    assert np.array_equal(model.labels_, labels)
+    np.testing.assert_allclose(model.cluster_centers_, centres, atol=1e-6 if dtype == "float32" else 1e-12)

@@ -127,3 +127,16 @@ def test_one_flaw_in_a_large_matrix_is_found(place, dtype):
 def test_an_impossible_result_is_refused_with_its_size():
     with pytest.raises(MemoryError, match="iB"):
         pairwise_distances(np.zeros((8_000_000, 1)))
+
+
+@pytest.mark.parametrize("columns", [2, 8, 9, 130])
+def test_tables_stored_by_column_follow_the_definition(columns, dtype):
+    X = np.random.default_rng(0).random((2500, columns)).astype(dtype, order="F")
+    np.testing.assert_allclose(pairwise_distances(X, X[:3]), distances(X, X[:3]), TOLERANCE[dtype])
+
+
+def test_rows_that_bytes_cannot_tell_apart(dtype):
+    """The targets differ by less than the rows lose to rounding, so the byte filter decides nothing and rests."""
+    X = np.random.default_rng(0).random((4000, 300)).astype(dtype)
+    Y = (0.5 + 1e-3 * (X[:120] - 0.5)).astype(dtype)
+    assert np.array_equal(pairwise_distances_argmin_min(X, Y)[0], distances(X, Y, "sqeuclidean").argmin(1))

@@ -109,7 +109,12 @@ def test_bad_parameters_are_named(bad):
         SOM((3, 3)).set_params(**bad).fit(np.eye(4))
 
 
-def test_rows_that_are_sorted_for_speed_keep_their_labels():
+def test_rows_that_are_sorted_for_speed_follow_the_batch_rule():
     X = blobs(5000, 2, 30, 3)[0]
-    model = SOM((12, 12)).fit(X)
-    assert np.array_equal(model.labels_, distances(X, model.weights_.reshape(-1, 2)).argmin(1))
+    nodes, grid = X[:144], np.indices((12, 12)).reshape(2, -1).T
+    model = SOM((12, 12), init=nodes, n_epochs=10, sigma=1).fit(X)
+    for _ in range(10):
+        pull = np.exp(-distances(grid, grid, "sqeuclidean") / 2)[:, distances(X, nodes).argmin(1)]
+        nodes = pull @ X / pull.sum(1, keepdims=True)
+    np.testing.assert_allclose(model.weights_.reshape(-1, 2), nodes, atol=1e-9)
+    assert np.array_equal(model.labels_, distances(X, nodes).argmin(1))
