@@ -2,7 +2,7 @@
 
 use fearless_simd::SimdFloatElement;
 
-pub trait Float: SimdFloatElement + Send + Sync + 'static {
+pub trait Float: SimdFloatElement + bytemuck::Pod + Send + Sync + 'static {
     const ZERO: Self;
     const INFINITY: Self;
     /// The largest relative error of one rounding.

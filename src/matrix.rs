@@ -33,6 +33,12 @@ impl<'a, T> Matrix<'a, T> {
         self.columns
     }
 
+    /// How many values apart the rows start.
+    #[inline(always)]
+    pub fn stride(&self) -> usize {
+        self.stride
+    }
+
     #[inline(always)]
     pub fn row(&self, row: usize) -> &'a [T] {
         &self.values[row * self.stride..][..self.columns]
@@ -42,17 +48,6 @@ impl<'a, T> Matrix<'a, T> {
     #[inline(always)]
     pub fn prefetch(&self, row: usize) {
         crate::simd::prefetch(&self.tail(row)[..self.columns.min(512 / size_of::<T>())]);
-    }
-
-    /// Starts loading rows that are listed in order.
-    #[inline(always)]
-    pub fn prefetch_all(&self, ids: &[u32]) {
-        let (Some(&first), Some(&last)) = (ids.first(), ids.last()) else { return };
-        let span = (last.wrapping_sub(first) as usize + 1) * self.stride;
-        match self.tail(first as usize).get(..span) {
-            Some(values) if size_of_val(values) <= 64 * ids.len() => crate::simd::prefetch(values),
-            _ => ids.iter().for_each(|&id| self.prefetch(id as usize)),
-        }
     }
 
     /// All values from the start of `row` on, so that a vector load can run past the row's end.

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::{Matrix, Weights, ids};
 use crate::parallel::{Context, blocks};
-use crate::simd::prefetch;
+use crate::simd::prefetch_line;
 use crate::vectorized;
 
 /// The label of a row that is in no cluster.
@@ -50,16 +50,26 @@ impl Sums {
         Self { tallies: vec![Tally::default(); clusters], offsets: vec![0.0; clusters * columns] }
     }
 
-    /// A negative `weight` takes the row out.
+    /// A negative `weight` takes the row out. The row `later` starts loading meanwhile.
     #[inline(always)]
-    fn add<S: Simd, T: Float>(&mut self, simd: S, cluster: usize, anchor: &[f64], row: &[T], weight: f64) {
+    fn add<S: Simd, T: Float>(
+        &mut self,
+        simd: S,
+        cluster: usize,
+        anchor: &[f64],
+        [row, later]: [&[T]; 2],
+        weight: f64,
+    ) {
         let offsets = &mut self.offsets[cluster * row.len()..][..row.len()];
         let ((row, row_rest), (anchor, anchor_rest)) = (row.as_chunks::<8>(), anchor.as_chunks::<8>());
         let (offsets, offsets_rest) = offsets.as_chunks_mut::<8>();
         let mut square = 0.0;
+        prefetch_line(later, 8 * row.len());
+        prefetch_line(later, later.len() - 1);
         if !row.is_empty() {
             let mut squares = f64x8::splat(simd, 0.0);
-            for ((row, anchor), sum) in row.iter().zip(anchor).zip(offsets) {
+            for (part, ((row, anchor), sum)) in row.iter().zip(anchor).zip(offsets).enumerate() {
+                prefetch_line(later, 8 * part);
                 let offset = widen(simd, row) - widen(simd, anchor);
                 squares += offset * offset;
                 offset.mul_add(weight, widen(simd, sum)).store_array(sum);
@@ -155,17 +165,22 @@ impl Moments {
         Matrix::new(&self.means, self.columns)
     }
 
-    /// Fills `out` with the means less `origin`, to the precision of that difference.
+    /// Fills `out` with a cluster's mean less `origin` from the column `first` on, to the precision of that difference.
+    #[inline(always)]
+    pub fn mean_from<T: Float>(&self, cluster: usize, (origin, first): (&[T], usize), out: &mut [f64]) {
+        let (tally, start) = (&self.sums.tallies[cluster], cluster * self.columns + first);
+        let per_weight = if tally.count > 0.0 { tally.weight.recip() } else { 0.0 };
+        let sums = self.anchors[start..].iter().zip(&self.sums.offsets[start..]);
+        for ((out, origin), (anchor, sum)) in out.iter_mut().zip(&origin[first..]).zip(sums) {
+            *out = (anchor - origin.to_f64()) + sum * per_weight;
+        }
+    }
+
+    /// Fills `out` with all means less `origin`.
     pub fn means_from<T: Float>(&self, origin: &[T], out: &mut Vec<f64>) {
         out.resize(self.means.len(), 0.0);
-        let sums = self.anchors.chunks(self.columns).zip(self.sums.offsets.chunks(self.columns));
-        vectorized!(|_| for ((out, tally), (anchor, sum)) in
-            out.chunks_mut(self.columns).zip(&self.sums.tallies).zip(sums)
-        {
-            let per_weight = if tally.count > 0.0 { tally.weight.recip() } else { 0.0 };
-            for (((out, anchor), sum), origin) in out.iter_mut().zip(anchor).zip(sum).zip(origin) {
-                *out = (anchor - origin.to_f64()) + sum * per_weight;
-            }
+        vectorized!(|_| for (cluster, out) in out.chunks_mut(self.columns).enumerate() {
+            self.mean_from(cluster, (origin, 0), out);
         })
     }
 
@@ -312,12 +327,12 @@ impl Moments {
             let wanted = |step: &Move| range.contains(&(step.from as usize)) | range.contains(&(step.to as usize));
             // Only with the other moves left out can rows be asked for early enough.
             let own = (range.len() < clusters).then(|| [segment.iter().flatten().copied().filter(wanted).collect()]);
-            vectorized!(|simd| for block in own.as_ref().map_or(segment, |own| own) {
-                for (place, &Move { row, from, to }) in block.iter().enumerate() {
-                    if let Some(ahead) = block.get(place + ahead) {
-                        prefetch(rows.row(ahead.row as usize));
-                    }
-                    let (values, weight) = (rows.row(row as usize), weights.of(row as usize));
+            let segment = own.as_ref().map_or(segment, |own| own);
+            let mut later = segment.iter().flatten().skip(ahead);
+            vectorized!(|simd| for block in segment {
+                for &Move { row, from, to } in block {
+                    let values = [row, later.next().map_or(row, |later| later.row)].map(|row| rows.row(row as usize));
+                    let weight = weights.of(row as usize);
                     let (from, to) = (from as usize, to as usize);
                     if weight > 0.0 && range.contains(&from) {
                         sums.add(simd, from - range.start, anchors.row(from), values, -weight);

@@ -5,12 +5,7 @@ use pyo3::prelude::*;
 use super::arrays::{Array, output};
 use super::runtime::Runner;
 use crate::distance::metric::Metric;
-use crate::distance::points::{Plan, in_planned_width};
-use crate::distance::{nearest::nearest_rows, pairwise::pairwise as fill_pairwise, precomputed, scan};
-use crate::error::Result;
-use crate::float::Float;
-use crate::matrix::Table;
-use crate::parallel::Context;
+use crate::distance::{nearest::nearest_rows, pairwise::pairwise as distances, precomputed, scan};
 
 /// A metric's name and `p`.
 pub struct NamedMetric(pub Metric);
@@ -42,15 +37,6 @@ pub fn check_distances(py: Python, x: Array, square: bool, runner: Runner) -> Py
     let table = x.table()?;
     runner.run(py, (16 * table.rows() * table.columns()) as f64, |context| {
         precomputed::check_distances(context, table, square)
-    })
-}
-
-fn distances<Out: Float>(context: &Context, metric: Metric, x: Table, y: Option<Table>, out: &mut [Out]) -> Result<()> {
-    let tables: Vec<_> = [("X", x)].into_iter().chain(y.map(|y| ("Y", y))).collect();
-    let plan = Plan::new(context, metric, &tables)?;
-    in_planned_width!(plan, |T| {
-        let y = y.map(|y| plan.points::<T>(context, y)).transpose()?;
-        fill_pairwise(context, &plan.points::<T>(context, x)?, y.as_ref(), out)
     })
 }
 

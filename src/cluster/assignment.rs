@@ -184,13 +184,28 @@ fn erosion(old: Matrix<f64>, new: Matrix<f64>, scale: f64) -> Vec<f32> {
         .collect()
 }
 
+/// Writes each label's entry of `table`. A table that fits in one vector is read by shuffles.
+#[inline(always)]
+fn look_up<S: Simd>(simd: S, table: &[f32], labels: &[u32], out: &mut [f32]) {
+    let mut done = 0;
+    if table.len() <= S::f32s::LEN {
+        let table = S::f32s::from_fn(simd, |lane| table[lane.min(table.len() - 1)]);
+        for (labels, out) in labels.chunks_exact(S::f32s::LEN).zip(out.chunks_exact_mut(S::f32s::LEN)) {
+            let bytes = S::u32s::from_slice(simd, labels) * 0x0404_0404 + 0x0302_0100;
+            table.swizzle_dyn(bytes.to_bytes()).store_slice(out);
+            done += S::f32s::LEN;
+        }
+    }
+    out[done..].iter_mut().zip(&labels[done..]).for_each(|(out, &label)| *out = table[label as usize]);
+}
+
 /// Shrinks the leads, and lists in `stale` the rows that have none left.
 fn erode(erosion: &[f32], labels: &[u32], leads: &mut [f32], first: usize, stale: &mut Vec<u32>) {
     const RUN: usize = 16 * LANES;
     let (mut losses, mut count) = ([0.0; RUN], 0);
     stale.resize(labels.len() + LANES, 0);
     vectorized!(|simd| for (run, (labels, leads)) in labels.chunks(RUN).zip(leads.chunks_mut(RUN)).enumerate() {
-        losses.iter_mut().zip(labels).for_each(|(loss, &label)| *loss = erosion[label as usize]);
+        look_up(simd, erosion, labels, &mut losses);
         // The factor makes up for rounding, so that a lead never grows by it.
         leads.iter_mut().zip(&losses).for_each(|(lead, loss)| *lead = (*lead - loss) * (1.0 - 2.0 * f32::EPSILON));
         let (sixteens, rest) = leads.as_chunks::<16>();

@@ -92,19 +92,36 @@ fn sweep_in_tiles<S: Simd, K: Term<S>, const ROWS: usize, const VECTORS: usize>(
     lanes: usize,
     ending: &mut impl Ending<S, K::Sum>,
 ) {
-    let (strip, count) = (VECTORS * K::Vector::LEN, rows.count());
+    let strip = VECTORS * K::Vector::LEN;
     for index in 0..crate::simd::LANES / strip {
         let lane = index * strip;
         if lane >= lanes {
             break;
         }
-        for tile in 0..count / ROWS {
-            register_tile::<S, K, ROWS, VECTORS>(simd, term, &rows, tile * ROWS, columns, lane, ending);
+        if const { !K::HEAVY } && lanes - lane <= K::Vector::LEN {
+            sweep_strip::<S, K, ROWS, 1>(simd, term, &rows, columns, lane, ending);
+        } else {
+            sweep_strip::<S, K, ROWS, VECTORS>(simd, term, &rows, columns, lane, ending);
         }
-        if const { ROWS > 1 } {
-            for place in count - count % ROWS..count {
-                register_tile::<S, K, 1, VECTORS>(simd, term, &rows, place, columns, lane, ending);
-            }
+    }
+}
+
+#[inline(always)]
+fn sweep_strip<S: Simd, K: Term<S>, const ROWS: usize, const VECTORS: usize>(
+    simd: S,
+    term: K,
+    rows: &Rows<K::Element>,
+    columns: &[Lanes<K::Element>],
+    lane: usize,
+    ending: &mut impl Ending<S, K::Sum>,
+) {
+    let count = rows.count();
+    for tile in 0..count / ROWS {
+        register_tile::<S, K, ROWS, VECTORS>(simd, term, rows, tile * ROWS, columns, lane, ending);
+    }
+    if const { ROWS > 1 } {
+        for place in count - count % ROWS..count {
+            register_tile::<S, K, 1, VECTORS>(simd, term, rows, place, columns, lane, ending);
         }
     }
 }

@@ -1,12 +1,16 @@
 //! The reducer that keeps every distance.
 
+use std::ops::Range;
+
 use super::kernel::Rows;
+use super::metric::Metric;
 use super::panel::Panel;
-use super::points::Points;
+use super::points::{Plan, Points, Width, in_planned_width};
 use super::source::{Source, TILE_ROWS};
+use super::tile::Tile;
 use crate::error::{Result, ensure};
 use crate::float::Float;
-use crate::matrix::{Matrix, ids};
+use crate::matrix::{Matrix, Table, ids};
 use crate::parallel::{Context, blocks, rows_per_task};
 use crate::simd::{LANES, Lanes, prefetch};
 use crate::vectorized;
@@ -18,53 +22,55 @@ const MIRROR_DEPTH: usize = 48;
 /// A task's rows stay in the second-level cache while all panels stream past them.
 const TASK_BYTES: usize = 400 << 10;
 
-type Buffers<T> = (Panel<T>, Vec<Lanes<T>>);
-
 /// Fills `out`, row by row, with the distances from `x` to `y`, or to itself.
-pub fn pairwise<T: Float, Out: Float>(
+pub fn pairwise<Out: Float>(
     context: &Context,
-    x: &Points<T>,
-    y: Option<&Points<T>>,
+    metric: Metric,
+    x: Table,
+    y: Option<Table>,
     out: &mut [Out],
 ) -> Result<()> {
-    let targets = y.unwrap_or(x);
-    let width = targets.rows();
+    let tables: Vec<_> = [("X", x)].into_iter().chain(y.map(|y| ("Y", y))).collect();
+    let (plan, width) = (Plan::new(context, metric, &tables)?, y.unwrap_or(x).rows());
     assert_eq!(out.len(), x.rows() * width);
     context.begin("distances", x.rows());
-    if width < FEW_TARGETS {
-        with_rows_in_lanes(context, x, targets, out)?;
-    } else if y.is_none() && x.measure.depth >= MIRROR_DEPTH {
-        symmetric(context, x, out)?;
-    } else {
-        let tile = |ids: &[u32], panel: &Panel<T>, out: &mut [Lanes<T>]| {
-            x.measure.tile(Rows::listed(x.stored(), ids), panel, out);
-            Ok(())
-        };
-        with_targets_in_lanes(context, &tile, targets, false, out)?;
-    }
+    in_planned_width!(plan, |T| {
+        let targets = &plan.points::<T>(context, y.unwrap_or(x))?;
+        if width < FEW_TARGETS {
+            with_rows_in_lanes(context, (plan, x), targets, out)?;
+        } else if y.is_none() && targets.measure.depth >= MIRROR_DEPTH {
+            symmetric(context, targets, out)?;
+        } else {
+            with_targets_in_lanes(context, (plan, x), targets, out)?;
+        }
+    });
     if y.is_none() {
         out.iter_mut().step_by(width + 1).for_each(|distance| *distance = Out::ZERO);
     }
-    if Out::IS_SINGLE && !T::IS_SINGLE {
+    if Out::IS_SINGLE && !plan.single {
         ensure!(out.iter().all(|&d| d < Out::INFINITY), "the distances overflow float32; pass float64 data");
     }
     Ok(())
 }
 
-fn with_rows_in_lanes<T: Float, Out: Float>(
+fn with_rows_in_lanes<T: Width, Out: Float>(
     context: &Context,
-    x: &Points<T>,
+    (plan, x): (Plan, Table),
     y: &Points<T>,
     out: &mut [Out],
 ) -> Result<()> {
-    let width = y.rows();
-    let size = rows_per_task(x.cost() * (width + 8));
+    let (width, size) = (y.rows(), rows_per_task(4 * y.cost() * (y.rows() + 8)));
+    let all = ids(0..size.min(x.rows()));
     let tasks = blocks(x.rows(), size).zip(out.chunks_mut(size * width));
-    context.map_with(tasks, |(panel, tile): &mut Buffers<T>, (rows, out)| {
+    context.map_with(tasks, |(panel, tile, embedded): &mut (Panel<T>, Vec<Lanes<T>>, Vec<T>), (rows, out)| {
         tile.resize(width, Lanes::default());
-        for (ids, out) in ids(rows.clone()).chunks(LANES).zip(out.chunks_mut(LANES * width)) {
-            panel.pack(x.stored(), ids);
-            x.measure.tile(Rows::all(y.stored()), panel, tile);
+        let stored = plan.stored(x.rows_in(rows.clone()), embedded);
+        for (at, out) in out.chunks_mut(LANES * width).enumerate() {
+            panel.pack_before(
+                stored,
+                [at, at + 1].map(|at| all[..rows.len()].chunks(LANES).nth(at).unwrap_or_default()),
+            );
+            y.measure.tile(Rows::all(y.stored()), panel, tile);
             for (lane, out) in out.chunks_exact_mut(width).enumerate() {
                 for (out, distances) in out.iter_mut().zip(tile.iter()) {
                     *out = distances[lane % LANES].cast();
@@ -77,50 +83,80 @@ fn with_rows_in_lanes<T: Float, Out: Float>(
     Ok(())
 }
 
-/// Fills `out` with all distances of a source, working out one triangle.
-pub fn symmetric<T: Float, Out: Float>(context: &Context, source: &dyn Source<T>, out: &mut [Out]) -> Result<()> {
-    context.begin("distances", source.rows());
-    with_targets_in_lanes(context, &|ids, panel, out| source.tile(ids, panel, out), source, true, out)?;
-    mirror(context, out, source.rows())
-}
-
-type Tiler<'a, T> = &'a (dyn Fn(&[u32], &Panel<T>, &mut [Lanes<T>]) -> Result<()> + Sync);
-
-/// Fills `out`, or just its `lower` triangle, with tiles of its rows against panels of `targets`.
-fn with_targets_in_lanes<T: Float, Out: Float>(
+fn with_targets_in_lanes<T: Width, Out: Float>(
     context: &Context,
-    tiler: Tiler<T>,
-    targets: &dyn Source<T>,
-    lower: bool,
+    (plan, x): (Plan, Table),
+    y: &Points<T>,
     out: &mut [Out],
 ) -> Result<()> {
-    let (width, height) = (targets.rows(), out.len() / targets.rows());
-    let panels = context.map(ids(0..width).chunks(LANES), |ids| {
-        let mut panel = Panel::default();
-        targets.pack(ids, &mut panel);
-        Ok(panel)
+    let (panels, width, size) = (panels(context, y)?, y.rows(), task_rows(y, x.rows()));
+    let tasks = blocks(x.rows(), size).zip(out.chunks_mut(size * width));
+    context.map_with(tasks, |(tile, embedded): &mut (Vec<Lanes<T>>, Vec<T>), (rows, out)| {
+        tile.resize(TILE_ROWS, Lanes::default());
+        let stored = plan.stored(x.rows_in(rows), embedded);
+        each_tile(context, &panels, (out, width), |places, panel, out| {
+            let rows = Rows::all(stored.rows_in(places.clone()));
+            if Out::IS_SINGLE == T::IS_SINGLE && panel.ids.len() == LANES {
+                y.measure.write(rows, panel, &mut Tile { values: bytemuck::cast_slice_mut(out), stride: width });
+            } else {
+                y.measure.tile(rows, panel, tile);
+                copy_tile(&tile[..places.len()], panel.ids.len(), out, width);
+            }
+            Ok(())
+        })
     })?;
-    let cached = TASK_BYTES / (targets.cost() * size_of::<T>());
-    let size = cached.min(height / 16).clamp(TILE_ROWS, 128) / TILE_ROWS * TILE_ROWS;
-    // Last rows first: in a triangle they are the longest.
-    let tasks: Vec<_> = blocks(height, size).zip(out.chunks_mut(size * width)).collect();
+    Ok(())
+}
+
+/// Fills `out` with all distances of a source, working out one triangle.
+pub fn symmetric<T: Float, Out: Float>(context: &Context, source: &dyn Source<T>, out: &mut [Out]) -> Result<()> {
+    let (panels, width, size) = (panels(context, source)?, source.rows(), task_rows(source, source.rows()));
+    context.begin("distances", width);
+    // Last rows first, since they are the longest.
+    let tasks: Vec<_> = blocks(width, size).zip(out.chunks_mut(size * width)).collect();
     context.map_with(tasks.into_iter().rev(), |tile: &mut Vec<Lanes<T>>, (rows, out)| {
         tile.resize(TILE_ROWS, Lanes::default());
-        let needed = if lower { rows.end.div_ceil(LANES) } else { panels.len() };
-        let ids = ids(rows);
-        for (index, panel) in panels[..needed].iter().enumerate() {
-            if index % 32 == 31 {
-                context.check()?;
-            }
-            for (ids, out) in ids.chunks(TILE_ROWS).zip(out.chunks_mut(TILE_ROWS * width)) {
-                out.chunks(width).for_each(|row| prefetch(&row[index * LANES..][..panel.ids.len()]));
-                tiler(ids, panel, tile)?;
-                copy_tile(&tile[..ids.len()], panel.ids.len(), &mut out[index * LANES..], width);
-            }
-        }
-        context.advance(ids.len());
-        Ok(())
+        let (lower, ids) = (&panels[..rows.end.div_ceil(LANES)], ids(rows));
+        each_tile(context, lower, (out, width), |places, panel, out| {
+            out.chunks(width).for_each(|row| prefetch(&row[..panel.ids.len()]));
+            source.tile(&ids[places.clone()], panel, tile)?;
+            copy_tile(&tile[..places.len()], panel.ids.len(), out, width);
+            Ok(())
+        })
     })?;
+    mirror(context, out, width)
+}
+
+fn panels<T: Float>(context: &Context, source: &dyn Source<T>) -> Result<Vec<Panel<T>>> {
+    context.map(ids(0..source.rows()).chunks(LANES), |ids| {
+        let mut panel = Panel::default();
+        source.pack(ids, &mut panel);
+        Ok(panel)
+    })
+}
+
+fn task_rows<T: Float>(targets: &dyn Source<T>, rows: usize) -> usize {
+    let cached = TASK_BYTES / (targets.cost() * size_of::<T>());
+    cached.min(rows / 16).clamp(TILE_ROWS, 128) / TILE_ROWS * TILE_ROWS
+}
+
+/// Calls `fill` for each tile of a task's rows in `out`: with its rows' places, its panel, and `out` from its corner on.
+fn each_tile<T: Float, Out: Float>(
+    context: &Context,
+    panels: &[Panel<T>],
+    (out, width): (&mut [Out], usize),
+    mut fill: impl FnMut(Range<usize>, &Panel<T>, &mut [Out]) -> Result<()>,
+) -> Result<()> {
+    let height = out.len() / width;
+    for (index, panel) in panels.iter().enumerate() {
+        if index % 32 == 31 {
+            context.check()?;
+        }
+        for (places, out) in blocks(height, TILE_ROWS).zip(out.chunks_mut(TILE_ROWS * width)) {
+            fill(places, panel, &mut out[index * LANES..])?;
+        }
+    }
+    context.advance(height);
     Ok(())
 }
 

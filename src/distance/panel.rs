@@ -6,8 +6,11 @@ use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::{Matrix, ids};
 use crate::parallel::{Context, blocks};
-use crate::simd::{LANES, Lanes, Vector, prefetch};
+use crate::simd::{LANES, Lanes, Vector, prefetch_line};
 use crate::vectorized;
+
+/// How many vectors of a row are asked for before they are needed.
+const AHEAD: usize = 6;
 
 /// Lanes past the last row hold finite values of no meaning.
 #[derive(Clone, Default)]
@@ -25,12 +28,17 @@ impl<T: Float> Panel<T> {
     }
 
     pub fn pack(&mut self, matrix: Matrix<T>, ids: &[u32]) {
-        vectorized!(|simd| self.pack_floats(simd, matrix, ids))
+        self.pack_before(matrix, [ids, &[]]);
+    }
+
+    /// Packs the first list of rows, and starts loading the second, which will be packed next.
+    pub fn pack_before(&mut self, matrix: Matrix<T>, lists: [&[u32]; 2]) {
+        vectorized!(|simd| self.pack_floats(simd, matrix, lists))
     }
 
     #[inline(always)]
-    fn pack_floats<S: Simd>(&mut self, simd: S, matrix: Matrix<T>, ids: &[u32]) {
-        self.pack_as::<S, Vector<T, S>>(simd, matrix, ids);
+    fn pack_floats<S: Simd>(&mut self, simd: S, matrix: Matrix<T>, lists: [&[u32]; 2]) {
+        self.pack_as::<S, Vector<T, S>>(simd, matrix, lists);
     }
 }
 
@@ -43,40 +51,61 @@ impl<E: Copy + Default> Panel<E> {
 
     /// Packs by transposing squares of vectors `V`.
     #[inline(always)]
-    pub fn pack_as<S: Simd, V: SimdBase<S, Element = E>>(&mut self, simd: S, matrix: Matrix<E>, ids: &[u32]) {
+    pub fn pack_as<S: Simd, V: SimdBase<S, Element = E>>(
+        &mut self,
+        simd: S,
+        matrix: Matrix<E>,
+        [ids, next]: [&[u32]; 2],
+    ) {
         self.set_ids(ids);
         let width = matrix.columns();
         self.columns.resize(width, Lanes::default());
-        let loaded = width.next_multiple_of(V::LEN);
+        let (values, stride) = (matrix.tail(0), matrix.stride());
         for (group, ids) in ids.chunks(V::LEN).enumerate() {
-            let lane = group * V::LEN;
-            let mut rows: [&[E]; 16] = [&[]; 16];
-            let mut loads_fit = true;
-            for place in 0..V::LEN {
-                rows[place] = matrix.tail(ids[place.min(ids.len() - 1)] as usize);
-                loads_fit &= rows[place].len() >= loaded;
-            }
-            // Narrow rows are not worth a whole square, and the last rows end before a vector does.
-            if width <= V::LEN / 8 || !loads_fit {
+            let (lane, mut padded) = (group * V::LEN, [ids[0]; 16]);
+            let rows = &if ids.len() == V::LEN {
+                ids
+            } else {
+                padded[..ids.len()].copy_from_slice(ids);
+                &padded
+            }[..V::LEN];
+            // Narrow rows are not worth a whole square.
+            if width <= V::LEN / 8 {
                 for (column, lanes) in self.columns.iter_mut().enumerate() {
                     for place in 0..V::LEN {
-                        lanes[lane + place] = rows[place][column];
+                        lanes[lane + place] = values[rows[place] as usize * stride + column];
                     }
                 }
                 continue;
             }
             for (square, columns) in self.columns.chunks_mut(V::LEN).enumerate() {
-                let mut vectors = [V::from_slice(simd, &rows[0][square * V::LEN..][..V::LEN]); 16];
-                for place in 1..V::LEN {
-                    vectors[place] = V::from_slice(simd, &rows[place][square * V::LEN..][..V::LEN]);
+                let values = &values[square * V::LEN..];
+                let (mut vectors, room) = ([V::splat(simd, E::default()); 16], values.len().checked_sub(V::LEN));
+                // These are more streams than the processor follows by itself, and it drops prefetches that come in a
+                // burst, so each load has its own.
+                let later = (square + AHEAD) * V::LEN < width;
+                let next = next.get(lane..lane + V::LEN).filter(|_| square < AHEAD);
+                let end = (width - 1 - square * V::LEN).min(V::LEN - 1);
+                macro_rules! load {
+                    ($($place:literal)+) => {$(
+                        if let Some(&row) = rows.get($place) {
+                            let start = row as usize * stride;
+                            if later {
+                                prefetch_line(values, start + AHEAD * V::LEN);
+                            }
+                            if let Some(next) = next {
+                                prefetch_line(values, next[$place] as usize * stride);
+                                prefetch_line(values, next[$place] as usize * stride + end);
+                            }
+                            vectors[$place] = if Some(start) <= room {
+                                V::from_slice(simd, &values[start..][..V::LEN])
+                            } else {
+                                V::from_slice(simd, &padded_end(&values[start..])[..V::LEN])
+                            };
+                        }
+                    )+};
                 }
-                // These are more streams than the processor follows by itself.
-                let ahead = (square + 6) * V::LEN;
-                if ahead < width {
-                    for place in 0..V::LEN {
-                        prefetch(&rows[place][ahead..=ahead]);
-                    }
-                }
+                load!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
                 let vectors = transpose(vectors);
                 for place in 0..V::LEN {
                     if let Some(column) = columns.get_mut(place) {
@@ -86,6 +115,14 @@ impl<E: Copy + Default> Panel<E> {
             }
         }
     }
+}
+
+/// The last rows of a matrix end before a vector does.
+#[cold]
+fn padded_end<E: Copy + Default>(values: &[E]) -> [E; 16] {
+    let mut padded = [E::default(); 16];
+    padded[..values.len()].copy_from_slice(values);
+    padded
 }
 
 /// Fills `out` with the columns of `matrix`, one after another.

@@ -122,7 +122,7 @@ impl Plan {
     /// Borrows the table where its metric and width allow, and otherwise makes one copy.
     pub fn points<'a, T: Width>(&self, context: &Context, table: Table<'a>) -> Result<Points<'a, T>> {
         let (metric, stored) = (self.metric, self.metric.coordinates(table.columns()).1);
-        if let Some(matrix) = T::borrow(table).filter(|_| stored == table.columns()) {
+        if let Some(matrix) = self.unchanged(table) {
             return Ok(self.restore(table, matrix.tail(0)));
         }
         let mut values = crate::memory::zeros(table.rows() * stored);
@@ -132,6 +132,21 @@ impl Plan {
             Ok(())
         })?;
         Ok(self.restore(table, values))
+    }
+
+    /// The table, if it holds its stored coordinates itself.
+    fn unchanged<'a, T: Width>(&self, table: Table<'a>) -> Option<Matrix<'a, T>> {
+        T::borrow(table).filter(|_| self.metric.coordinates(table.columns()).1 == table.columns())
+    }
+
+    /// The stored coordinates of a few rows. For rows that are read just once, this saves a copy of them all.
+    pub fn stored<'a, T: Width>(&self, table: Table<'a>, buffer: &'a mut Vec<T>) -> Matrix<'a, T> {
+        self.unchanged(table).unwrap_or_else(|| {
+            let stored = self.metric.coordinates(table.columns()).1;
+            buffer.resize(table.rows() * stored, T::ZERO);
+            embed(self.metric, table, 0.., buffer);
+            Matrix::new(buffer, stored)
+        })
     }
 
     /// Points whose stored coordinates are already worked out.

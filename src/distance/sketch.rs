@@ -14,7 +14,7 @@ use crate::float::Float;
 use crate::matrix::Matrix;
 use crate::parallel::{Context, rows_per_task};
 use crate::simd::bytes::{dot4, signed_limit};
-use crate::simd::{LANES, Lanes, first_lanes, prefetch, set_bits};
+use crate::simd::{LANES, Lanes, first_lanes, prefetch_line, set_bits};
 use crate::vectorized;
 
 /// Covers the float32 roundings in |x|² + |y|² - 2x·y, relative to the result and to |x|².
@@ -219,9 +219,9 @@ pub struct Estimates {
 
 impl Estimates {
     /// Estimates every pair, and ranks each lane's estimates.
-    pub fn fill(&mut self, rows: &Sketch, targets: &TargetSketch, ids: &[u32]) -> Ranking {
+    pub fn fill(&mut self, rows: &Sketch, targets: &TargetSketch, lists @ [ids, _]: [&[u32]; 2]) -> Ranking {
         let steps;
-        [steps, self.squares, self.errors] = rows.pack(ids, &mut self.panel);
+        [steps, self.squares, self.errors] = rows.pack(lists, &mut self.panel);
         self.tile.resize(targets.factors.len(), Lanes::default());
         let (tile, columns) = (&mut self.tile[..], &self.panel.columns[..]);
         vectorized!(|simd| {
@@ -321,17 +321,18 @@ impl Sketch {
     }
 
     /// Packs rows, and returns their steps, squared lengths and errors.
-    fn pack(&self, ids: &[u32], panel: &mut Panel<i32>) -> [Lanes<f32>; 3] {
+    fn pack(&self, lists @ [ids, next]: [&[u32]; 2], panel: &mut Panel<i32>) -> [Lanes<f32>; 3] {
         #[inline(always)]
-        fn pack<S: Simd>(simd: S, panel: &mut Panel<i32>, rows: Matrix<i32>, ids: &[u32]) {
-            panel.pack_as::<S, S::i32s>(simd, rows, ids);
+        fn pack<S: Simd>(simd: S, panel: &mut Panel<i32>, rows: Matrix<i32>, lists: [&[u32]; 2]) {
+            panel.pack_as::<S, S::i32s>(simd, rows, lists);
         }
         let mut lanes = [Lanes::default(); 3];
         for (lane, &id) in ids.iter().enumerate() {
             let Rounded { step, square, error, .. } = self.rounded[id as usize];
             (lanes[0][lane], lanes[1][lane], lanes[2][lane]) = (step, square, error);
+            next.get(lane).inspect(|&&next| prefetch_line(&self.rounded, next as usize));
         }
-        vectorized!(|simd| pack(simd, panel, self.words(), ids));
+        vectorized!(|simd| pack(simd, panel, self.words(), lists));
         lanes
     }
 
@@ -344,7 +345,7 @@ impl Sketch {
         panel: &mut Panel<i32>,
         [inside, doubtful]: [&mut [u64]; 2],
     ) {
-        let lanes = self.pack(rows, panel);
+        let lanes = self.pack([rows, &[]], panel);
         let mut masks = [[0; 2]; LANES];
         vectorized!(|simd| {
             let mut ending = Sides { queries, rounded: &signed.rounded, lanes, shell, masks: &mut masks };
@@ -353,14 +354,6 @@ impl Sketch {
         let used = first_lanes(rows.len());
         for (place, [inner, outer]) in masks[..queries.len()].iter().enumerate() {
             (inside[place], doubtful[place]) = (inner & used, !(inner | outer) & used);
-        }
-    }
-
-    pub fn prefetch(&self, ids: &[u32]) {
-        let words = self.words();
-        for &id in ids {
-            words.prefetch(id as usize);
-            prefetch(&self.rounded[id as usize..][..1]);
         }
     }
 

@@ -9,6 +9,8 @@ use crate::float::Float;
 use crate::simd::Vector;
 use crate::simd::math::{power, splat};
 
+pub const FINE_RUN: usize = 64;
+
 /// Defines a term whose sum is one vector.
 macro_rules! term {
     ($(#[$doc:meta])* $name:ident, run: $run:expr, |$sum:ident, $a:ident, $b:ident| $add:expr, merge: $merge:path) => {
@@ -44,6 +46,10 @@ term!(Squares, run: 256, |sum, a, b| (a - b).mul_add(a - b, sum), merge: std::op
 term!(
     /// Squares in one run, for a caller that allows for the larger error.
     RoughSquares, run: usize::MAX, |sum, a, b| (a - b).mul_add(a - b, sum), merge: std::ops::Add::add
+);
+term!(
+    /// Squares in short runs, whose smaller error tells more close rows apart.
+    FineSquares, run: FINE_RUN, |sum, a, b| (a - b).mul_add(a - b, sum), merge: std::ops::Add::add
 );
 term!(
     /// Squares rounded as a plain scalar loop rounds them, on every instruction set. This settles close calls.

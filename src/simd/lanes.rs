@@ -14,6 +14,14 @@ pub const LANES: usize = 64;
 #[repr(C, align(64))]
 pub struct Lanes<E>(pub [E; LANES]);
 
+#[allow(unsafe_code)]
+// SAFETY: all zeros are valid in each of the array's values.
+unsafe impl<T: Float> bytemuck::Zeroable for Lanes<T> {}
+
+#[allow(unsafe_code)]
+// SAFETY: any bits are valid floats, and 64 of them are a whole number of cache lines, so there is no padding.
+unsafe impl<T: Float> bytemuck::Pod for Lanes<T> {}
+
 impl<E: Copy + Default> Default for Lanes<E> {
     #[inline(always)]
     fn default() -> Self {

@@ -82,17 +82,19 @@ macro_rules! vectorized {
 /// Starts loading `values` into the cache, for reads that the processor cannot foresee.
 #[inline(always)]
 pub fn prefetch<E>(values: &[E]) {
+    let lines = (values.as_ptr().addr() % 64 + size_of_val(values)).div_ceil(64);
+    (0..lines).for_each(|line| prefetch_line(values, line * (64 / size_of::<E>())));
+}
+
+/// Starts loading the cache line of one value, which may lie past the end.
+#[inline(always)]
+pub fn prefetch_line<E>(values: &[E], place: usize) {
     #[cfg(target_arch = "x86_64")]
-    {
+    #[allow(unsafe_code)]
+    // SAFETY: a prefetch reads nothing and cannot fault, and every x86-64 processor has it.
+    unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        let (start, skew) = (values.as_ptr().cast::<i8>(), values.as_ptr().addr() % 64);
-        for line in 0..(skew + size_of_val(values)).div_ceil(64) {
-            #[allow(unsafe_code)]
-            // SAFETY: a prefetch reads nothing and cannot fault, and every x86-64 processor has it.
-            unsafe {
-                _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add(64 * line).wrapping_sub(skew));
-            }
-        }
+        _mm_prefetch::<_MM_HINT_T0>(values.as_ptr().wrapping_add(place).cast());
     }
-    let _ = values;
+    let _ = (values, place);
 }

@@ -6,50 +6,68 @@ use crate::distance::pair::add_scaled;
 use crate::error::Result;
 use crate::matrix::Matrix;
 use crate::moments::Moments;
-use crate::parallel::Context;
+use crate::parallel::{Context, blocks};
+use crate::simd::LANES;
 use crate::vectorized;
 
-/// The new nodes. One that nothing pulls on stays as it is in `nodes`.
-pub fn smoothed(
+/// Columns that are smoothed together. With the weights they fill whole vectors, and stay in the cache.
+const STRIP: usize = 63;
+
+/// Moves the `nodes`. One that nothing pulls on stays as it is.
+pub fn smooth(
     context: &Context,
     grid: Grid,
     (neighborhood, sigma): (Neighborhood, f64),
     moments: &Moments,
-    nodes: &[f64],
-) -> Result<Vec<f64>> {
-    // Each node's summed offsets from a point amid the data, and then its weight.
-    let (origin, mut means) = (moments.means().row(moments.heaviest()), Vec::new());
-    let (depth, width) = (origin.len(), origin.len() + 1);
-    moments.means_from(origin, &mut means);
-    let mut sums = vec![0.0; grid.nodes() * width];
-    for (node, (sum, mean)) in sums.chunks_mut(width).zip(means.chunks(depth)).enumerate() {
-        let weight = moments.weight(node);
-        sum.iter_mut().zip(mean).for_each(|(sum, mean)| *sum = weight * mean);
-        sum[depth] = weight;
+    nodes: &mut [f64],
+) -> Result<()> {
+    let (origin, pull) = (moments.means().row(moments.heaviest()), |square| neighborhood.pull(square, sigma));
+    let (depth, per_column) = (origin.len(), 8 * grid.nodes() * (grid.rows + grid.columns));
+    let mut strips: Vec<_> = blocks(depth, STRIP).map(|columns| (columns, Vec::new())).collect();
+    for node in nodes.chunks_mut(depth) {
+        strips.iter_mut().zip(node.chunks_mut(STRIP)).for_each(|((_, parts), part)| parts.push(part));
     }
-    let context = context.sized(8 * sums.len() * (grid.rows + grid.columns));
-    let pull = |square| neighborhood.pull(square, sigma);
-    let sums = match neighborhood {
-        Neighborhood::Gaussian => separably(&context, grid, Matrix::new(&sums, width), pull)?,
-        Neighborhood::Bubble => directly(&context, grid, Matrix::new(&sums, width), pull)?,
-    };
-    let mut nodes = nodes.to_vec();
-    vectorized!(|_| for (node, sum) in nodes.chunks_mut(depth).zip(sums.chunks(width)) {
-        if sum[depth].is_normal() {
-            for ((node, origin), offset) in node.iter_mut().zip(origin).zip(sum) {
-                *node = origin + offset / sum[depth];
+    context.sized(per_column * depth).map_with(strips, |sums: &mut Vec<f64>, (columns, parts)| {
+        // Each node's summed offsets from a point amid the data, and then its weight.
+        let (last, width) = (columns.len(), columns.len() + 1);
+        sums.resize(grid.nodes() * width, 0.0);
+        vectorized!(|_| for (node, sum) in sums.chunks_mut(width).enumerate() {
+            moments.mean_from(node, (origin, columns.start), &mut sum[..last]);
+            sum[last] = 1.0;
+            sum.iter_mut().for_each(|sum| *sum *= moments.weight(node));
+        });
+        let (context, sums) = (context.sized(per_column * width / depth.div_ceil(STRIP)), Matrix::new(sums, width));
+        let sums = match neighborhood {
+            Neighborhood::Gaussian => separably(&context, grid, sums, pull)?,
+            Neighborhood::Bubble => directly(&context, grid, sums, pull)?,
+        };
+        vectorized!(|_| for (part, sum) in parts.into_iter().zip(sums.chunks(width)) {
+            if sum[last].is_normal() {
+                for ((value, origin), offset) in part.iter_mut().zip(&origin[columns.clone()]).zip(sum) {
+                    *value = origin + offset / sum[last];
+                }
             }
-        }
-    });
-    Ok(nodes)
+        });
+        Ok(())
+    })?;
+    Ok(())
 }
 
-/// Adds to `out` the rows of `sources`, each times its factor.
+/// Fills `out`, which holds zeros, with the sum of `sources`, each times its factor.
 #[inline(always)]
-fn blend<'a>(out: &mut [f64], sources: impl Iterator<Item = (f64, &'a [f64])>) {
-    for (factor, source) in sources {
-        if factor > 0.0 {
-            add_scaled(out, factor, source);
+fn blend<'a>(out: &mut [f64], sources: impl Iterator<Item = (f64, &'a [f64])> + Clone) {
+    let sources = sources.filter(|&(factor, _)| factor > 0.0);
+    let (whole, rest) = out.as_chunks_mut::<LANES>();
+    for (part, out) in whole.iter_mut().enumerate() {
+        let mut sums = [0.0; LANES];
+        for (factor, source) in sources.clone() {
+            add_scaled(&mut sums, factor, &source[part * LANES..][..LANES]);
+        }
+        *out = sums;
+    }
+    if !rest.is_empty() {
+        for (factor, source) in sources {
+            add_scaled(rest, factor, &source[whole.len() * LANES..]);
         }
     }
 }

@@ -91,7 +91,7 @@ impl<T> Pulls<T> {
 
     /// The pulls between `node` and each row of the grid.
     #[inline]
-    pub fn by_row(&self, node: usize) -> impl Iterator<Item = &[T]> {
+    pub fn by_row(&self, node: usize) -> impl Iterator<Item = &[T]> + Clone {
         let Grid { rows, columns, .. } = self.grid;
         let (row, column) = (node / columns, node % columns);
         let first = self.grid.parity(row) * (2 * rows - 1) + rows - 1 - row;

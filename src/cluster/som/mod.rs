@@ -99,7 +99,8 @@ impl Som {
         for epoch in 0..self.epochs {
             let progress = if self.epochs == 1 { 1.0 } else { epoch as f64 / (self.epochs - 1) as f64 };
             let pull = (self.neighborhood, self.sigma_at(progress));
-            nodes = placed(points, &batch::smoothed(context, self.grid, pull, assignment.moments(), &nodes)?);
+            batch::smooth(context, self.grid, pull, assignment.moments(), &mut nodes)?;
+            nodes = placed(points, &nodes);
             assignment.update(context, &nodes)?;
             context.advance(1);
         }

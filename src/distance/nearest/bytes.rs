@@ -26,9 +26,14 @@ pub struct ByteTier<'a, T: Float> {
 
 impl<T: Float> ByteTier<'_, T> {
     /// Returns the lanes whose nearest target is certain.
-    pub fn decide(&self, ids: &[u32], Scratch { estimates, rows }: &mut Scratch, found: &mut Found) -> u64 {
+    pub fn decide(
+        &self,
+        lists @ [ids, _]: [&[u32]; 2],
+        Scratch { estimates, rows }: &mut Scratch,
+        found: &mut Found,
+    ) -> u64 {
         let (depth, sketch) = (self.targets.depth, self.target_bytes);
-        let ranking = estimates.fill(self.row_bytes, sketch, ids);
+        let ranking = estimates.fill(self.row_bytes, sketch, lists);
         let (mut runner_up, mut reach) = (Lanes::default(), Lanes::default());
         let unsure = vectorized!(|simd| {
             for lane in 0..LANES {
@@ -119,7 +124,7 @@ impl<T: Float> ByteTier<'_, T> {
         near: impl FnMut(usize, usize, f32),
     ) -> u64 {
         let Scratch { estimates, rows } = scratch;
-        estimates.fill(self.row_bytes, self.target_bytes, ids);
+        estimates.fill(self.row_bytes, self.target_bytes, [ids, &[]]);
         let sharp = estimates.sharper_than(reach) & first_lanes(ids.len());
         estimates.list(self.target_bytes, reach, sharp, None);
         let needed = estimates.candidates().iter().fold(0, |all, (_, lanes)| all | lanes);

@@ -154,26 +154,19 @@ impl<'a, T: Float> Searcher<'a, T> {
         let mut ids = ids;
         if let Some(byte_tier) = self.byte_tier(targets) {
             let mut resting = 0;
-            tier(ids, after_bytes, &mut |[ids, next], found| {
+            tier(ids, after_bytes, &mut |lists, found| {
                 if resting > 0 {
                     resting -= 1;
                     return 0;
                 }
-                byte_tier.row_bytes.prefetch(next);
-                let decided = byte_tier.decide(ids, bytes, found);
+                let decided = byte_tier.decide(lists, bytes, found);
                 resting = if (decided.count_ones() as usize) < LANES / 4 { BYTE_REST } else { 0 };
                 decided
             });
             ids = after_bytes;
         }
         if !targets.narrow.is_empty() {
-            tier(ids, after_floats, &mut |[ids, next], found| {
-                match &self.narrowed {
-                    Some(copy) => copy.rows().prefetch_all(next),
-                    None => self.points.coordinates().prefetch_all(next),
-                }
-                narrow::decide(self, targets, ids, narrow, found)
-            });
+            tier(ids, after_floats, &mut |lists, found| narrow::decide(self, targets, lists, narrow, found));
             ids = after_floats;
         }
         for ids in ids.chunks(LANES) {

@@ -6,7 +6,7 @@ use crate::distance::frame::Frame;
 use crate::distance::kernel::{Rows, sweep};
 use crate::distance::panel::Panel;
 use crate::distance::ranking::Ranking;
-use crate::distance::terms::RoughSquares;
+use crate::distance::terms::{FINE_RUN, FineSquares, RoughSquares};
 use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::Matrix;
@@ -83,15 +83,15 @@ pub struct Scratch<T: Float> {
 pub fn decide<T: Float>(
     searcher: &Searcher<T>,
     targets: &Targets,
-    ids: &[u32],
+    lists @ [ids, _]: [&[u32]; 2],
     scratch: &mut Scratch<T>,
     found: &mut Found,
 ) -> u64 {
     let (frame, Scratch { given, narrow, shortlist }) = (&searcher.frame, scratch);
     if let Some(copy) = &searcher.narrowed {
-        narrow.pack(copy.rows(), ids);
+        narrow.pack_before(copy.rows(), lists);
     } else {
-        given.pack(searcher.points.coordinates(), ids);
+        given.pack_before(searcher.points.coordinates(), lists);
         narrow.set_ids(ids);
         narrow.columns.resize(targets.depth, Lanes::default());
         vectorized!(|_| for ((narrow, column), &origin) in
@@ -103,7 +103,8 @@ pub fn decide<T: Float>(
             }
         });
     }
-    let (all, tolerance) = (Matrix::new(&targets.narrow, targets.depth), Tolerance::new(frame, targets.depth));
+    let tolerance = Tolerance::new(frame, targets.depth.min(FINE_RUN) + targets.depth / FINE_RUN);
+    let all = Matrix::new(&targets.narrow, targets.depth);
     if targets.panels.is_empty() {
         return rank(Rows::all(all), f32::MAX, narrow, tolerance, found);
     }
@@ -123,7 +124,11 @@ fn rank(targets: Rows<f32>, beyond: f32, rows: &Panel<f32>, tolerance: Tolerance
                 squares[lane] += column[lane] * column[lane];
             }
         }
-        sweep(simd, RoughSquares::default(), targets, &rows.columns, rows.ids.len(), &mut ranking);
+        if rows.columns.len() <= FINE_RUN {
+            sweep(simd, RoughSquares::default(), targets, &rows.columns, rows.ids.len(), &mut ranking);
+        } else {
+            sweep(simd, FineSquares::default(), targets, &rows.columns, rows.ids.len(), &mut ranking);
+        }
         for lane in 0..LANES {
             let second = tolerance.bounds(ranking.second[lane].lesser(beyond), squares[lane]).0;
             lead[lane] = second - tolerance.bounds(ranking.best[lane], squares[lane]).1;
