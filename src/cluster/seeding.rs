@@ -54,8 +54,9 @@ struct Block<T> {
     costs: Vec<T>,
     /// The place among the seeds of each row's nearest.
     owners: Vec<u32>,
-    /// The weighted sum of `costs`.
+    /// The weighted sum of `costs`, and of each 64 of them.
     total: f64,
+    subtotals: Vec<f64>,
     /// Per trial, the rows that it wins, with their new costs.
     wins: Vec<Vec<(u32, T)>>,
     gains: Vec<f64>,
@@ -112,25 +113,10 @@ impl<T: Float> Seeder<'_, T> {
 
     /// The row at which the running total of weighted costs passes `target`.
     fn draw(&self, blocks: &[Block<T>], mut target: f64) -> u32 {
-        let mut chosen = &blocks[0];
-        for block in blocks.iter().filter(|block| block.total > 0.0) {
-            chosen = block;
-            if target < block.total {
-                break;
-            }
-            target -= block.total;
-        }
-        let mut last = chosen.first;
-        for (row, cost) in (chosen.first..).zip(&chosen.costs) {
-            let share = self.weights.of(row) * cost.to_f64();
-            if share > 0.0 {
-                (last, target) = (row, target - share);
-                if target < 0.0 {
-                    break;
-                }
-            }
-        }
-        last as u32
+        let block = &blocks[pick(blocks.iter().map(|block| block.total), &mut target)];
+        let first = LANES * pick(block.subtotals.iter().copied(), &mut target);
+        let rows = (block.first + first..).zip(&block.costs[first..]).take(LANES);
+        (block.first + first + pick(rows.map(|(row, cost)| self.weights.of(row) * cost.to_f64()), &mut target)) as u32
     }
 
     /// For each seed, the cost up to which its rows are safe from all `trials`.
@@ -206,7 +192,15 @@ impl<T: Float> Block<T> {
     /// Equal costs, so that the first seed is drawn by weight alone.
     fn new(rows: std::ops::Range<usize>, trials: usize) -> Self {
         let (costs, owners) = (vec![T::from(1u8); rows.len()], vec![0; rows.len()]);
-        Self { first: rows.start, costs, owners, total: 0.0, wins: vec![Vec::new(); trials], gains: vec![0.0; trials] }
+        Self {
+            first: rows.start,
+            costs,
+            owners,
+            total: 0.0,
+            subtotals: Vec::new(),
+            wins: vec![Vec::new(); trials],
+            gains: vec![0.0; trials],
+        }
     }
 
     fn accept(&mut self, trial: usize, (owner, seed): (usize, u32), weights: Weights) {
@@ -222,17 +216,29 @@ impl<T: Float> Block<T> {
     }
 
     fn add_up(&mut self, weights: Weights) {
-        self.total = match weights.0 {
-            Some(weights) => self.costs.iter().zip(&weights[self.first..]).map(|(cost, w)| cost.to_f64() * w).sum(),
-            None => vectorized!(|_| {
-                let (mut sums, (parts, rest)) = ([0.0; 16], self.costs.as_chunks::<16>());
-                for part in parts {
-                    for lane in 0..16 {
-                        sums[lane] += part[lane].to_f64();
-                    }
-                }
-                rest.iter().map(|cost| cost.to_f64()).chain(sums).sum()
-            }),
-        };
+        self.subtotals.resize(self.costs.len().div_ceil(LANES), 0.0);
+        vectorized!(|simd| for (at, (costs, sum)) in self.costs.chunks(LANES).zip(&mut self.subtotals).enumerate() {
+            let mut shares = Lanes::splat(0.0);
+            match <&[T; LANES]>::try_from(costs) {
+                Ok(costs) if weights.0.is_none() => (0..LANES).for_each(|lane| shares[lane] = costs[lane].to_f64()),
+                _ => (0..costs.len())
+                    .for_each(|lane| shares[lane] = weights.of(self.first + at * LANES + lane) * costs[lane].to_f64()),
+            }
+            *sum = shares.sum(simd);
+        });
+        self.total = self.subtotals.iter().sum();
     }
+}
+
+/// The place of the share in which `target` falls, or of the last that is not zero. Leaves `target` relative to it.
+fn pick(shares: impl Iterator<Item = f64>, target: &mut f64) -> usize {
+    let (mut chosen, mut left) = (0, *target);
+    for (place, share) in shares.enumerate().filter(|&(_, share)| share > 0.0) {
+        (chosen, *target) = (place, left);
+        if left < share {
+            break;
+        }
+        left -= share;
+    }
+    chosen
 }

@@ -9,7 +9,7 @@ use crate::parallel::{Context, blocks};
 use crate::simd::{LANES, Lanes, Vector, prefetch_line};
 use crate::vectorized;
 
-/// How many vectors of a row are asked for before they are needed.
+/// How many squares early a row is asked for.
 const AHEAD: usize = 6;
 
 /// Lanes past the last row hold finite values of no meaning.
@@ -60,52 +60,45 @@ impl<E: Copy + Default> Panel<E> {
         self.set_ids(ids);
         let width = matrix.columns();
         self.columns.resize(width, Lanes::default());
-        let (values, stride) = (matrix.tail(0), matrix.stride());
-        for (group, ids) in ids.chunks(V::LEN).enumerate() {
-            let (lane, mut padded) = (group * V::LEN, [ids[0]; 16]);
-            let rows = &if ids.len() == V::LEN {
-                ids
-            } else {
-                padded[..ids.len()].copy_from_slice(ids);
-                &padded
-            }[..V::LEN];
-            // Narrow rows are not worth a whole square.
-            if width <= V::LEN / 8 {
-                for (column, lanes) in self.columns.iter_mut().enumerate() {
-                    for place in 0..V::LEN {
-                        lanes[lane + place] = values[rows[place] as usize * stride + column];
-                    }
-                }
-                continue;
-            }
+        let (values, squares) = (matrix.tail(0), width.div_ceil(V::LEN));
+        // Where each row starts: those of this panel, then those of the next.
+        let mut starts = [0; 2 * LANES];
+        for (starts, ids) in starts.chunks_mut(LANES).zip([ids, next]) {
+            starts.iter_mut().zip(ids).for_each(|(start, &id)| *start = id as usize * matrix.stride());
+        }
+        let last = ids.iter().fold(0, |last, &id| last.max(id)) as usize * matrix.stride();
+        // Rows are more streams than the processor follows by itself, and it drops prefetches that come in a burst, so
+        // each load asks for one that is due a few squares on.
+        let mut later =
+            if squares <= 4 && !next.is_empty() { (LANES, 0) } else { (AHEAD / squares * V::LEN, AHEAD % squares) };
+        for lane in (0..ids.len()).step_by(V::LEN) {
+            let rows = &starts[lane..][..V::LEN];
             for (square, columns) in self.columns.chunks_mut(V::LEN).enumerate() {
-                let values = &values[square * V::LEN..];
-                let (mut vectors, room) = ([V::splat(simd, E::default()); 16], values.len().checked_sub(V::LEN));
-                // These are more streams than the processor follows by itself, and it drops prefetches that come in a
-                // burst, so each load has its own.
-                let later = (square + AHEAD) * V::LEN < width;
-                let next = next.get(lane..lane + V::LEN).filter(|_| square < AHEAD);
-                let end = (width - 1 - square * V::LEN).min(V::LEN - 1);
-                macro_rules! load {
-                    ($($place:literal)+) => {$(
-                        if let Some(&row) = rows.get($place) {
-                            let start = row as usize * stride;
-                            if later {
-                                prefetch_line(values, start + AHEAD * V::LEN);
-                            }
-                            if let Some(next) = next {
-                                prefetch_line(values, next[$place] as usize * stride);
-                                prefetch_line(values, next[$place] as usize * stride + end);
-                            }
-                            vectors[$place] = if Some(start) <= room {
-                                V::from_slice(simd, &values[start..][..V::LEN])
-                            } else {
-                                V::from_slice(simd, &padded_end(&values[start..])[..V::LEN])
-                            };
+                let (first, later_rows, later_first) =
+                    (square * V::LEN, &starts[later.0.min(2 * LANES - V::LEN)..][..V::LEN], later.1 * V::LEN);
+                later = if later.1 + 1 < squares { (later.0, later.1 + 1) } else { (later.0 + V::LEN, 0) };
+                // Narrow rows are not worth a whole square, and the last rows end before a vector does.
+                let overruns = |start: usize| start + first + V::LEN > values.len();
+                if width <= V::LEN / 8 || (overruns(last) && rows.iter().any(|&start| overruns(start))) {
+                    for (column, lanes) in (first..).zip(columns) {
+                        for place in 0..V::LEN {
+                            lanes[lane + place] = values[rows[place] + column];
                         }
-                    )+};
+                    }
+                    continue;
                 }
-                load!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+                let mut vectors = [V::splat(simd, E::default()); 16];
+                for place in 0..V::LEN {
+                    prefetch_line(values, later_rows[place] + later_first);
+                    let start = rows[place] + first;
+                    #[allow(unsafe_code)]
+                    // SAFETY: either no row overruns `values`, or `last` does not, and no row starts after it.
+                    let row = unsafe { values.get_unchecked(start..start + V::LEN) };
+                    vectors[place] = V::from_slice(simd, row);
+                }
+                if later.1 == 0 && !next.is_empty() {
+                    later_rows.iter().for_each(|start| prefetch_line(values, start + width - 1));
+                }
                 let vectors = transpose(vectors);
                 for place in 0..V::LEN {
                     if let Some(column) = columns.get_mut(place) {
@@ -115,14 +108,6 @@ impl<E: Copy + Default> Panel<E> {
             }
         }
     }
-}
-
-/// The last rows of a matrix end before a vector does.
-#[cold]
-fn padded_end<E: Copy + Default>(values: &[E]) -> [E; 16] {
-    let mut padded = [E::default(); 16];
-    padded[..values.len()].copy_from_slice(values);
-    padded
 }
 
 /// Fills `out` with the columns of `matrix`, one after another.

@@ -9,7 +9,7 @@ use crate::float::Float;
 use crate::matrix::{Matrix, Table, ids, in_either_width};
 use crate::memory;
 use crate::parallel::{Context, blocks, rows_per_task};
-use crate::simd::{LANES, Lanes};
+use crate::simd::{LANES, Lanes, prefetch_line};
 use crate::vectorized;
 
 /// Reading a distance from memory takes about as long as this many kernel terms.
@@ -27,17 +27,11 @@ impl<T: Float> Source<T> for Precomputed<'_, T> {
         READ_COST
     }
 
-    /// By symmetry, the lanes' own rows hold all their distances, and whole rows stream from memory.
-    fn pack_for_all(&self, ids: &[u32], panel: &mut Panel<T>) {
-        panel.pack(self.0, ids);
-        ids.iter().enumerate().for_each(|(lane, &id)| panel.columns[id as usize][lane] = T::ZERO);
+    fn matrix(&self) -> Option<Matrix<'_, T>> {
+        Some(self.0)
     }
 
     fn tile(&self, ids: &[u32], panel: &Panel<T>, out: &mut [Lanes<T>]) -> Result<()> {
-        if !panel.columns.is_empty() {
-            vectorized!(|_| ids.iter().zip(out).for_each(|(&id, out)| *out = panel.columns[id as usize]));
-            return Ok(());
-        }
         let lanes = &panel.ids[..];
         let first = lanes[0] as usize;
         let consecutive = lanes.len() == LANES && lanes.iter().zip(lanes[0]..).all(|(&id, next)| id == next);
@@ -92,8 +86,8 @@ impl<T: Float> Source<T> for Cache<T> {
         self.obeys_triangle_inequality
     }
 
-    fn pack_for_all(&self, ids: &[u32], panel: &mut Panel<T>) {
-        Precomputed(Matrix::new(&self.values, self.rows)).pack_for_all(ids, panel);
+    fn matrix(&self) -> Option<Matrix<'_, T>> {
+        Some(Matrix::new(&self.values, self.rows))
     }
 
     fn tile(&self, ids: &[u32], panel: &Panel<T>, out: &mut [Lanes<T>]) -> Result<()> {
@@ -173,6 +167,7 @@ fn compare_halves<T: Float>(context: &Context, matrix: Matrix<T>) -> Result<Summ
             let (mut mirrored, mut flaws) = (Lanes::default(), Lanes::splat(T::ZERO));
             vectorized!(|_| for (row, column) in band.clone().zip(&panel.columns) {
                 let values = &matrix.row(row)[below.clone()];
+                (0..size_of::<T>()).for_each(|line| prefetch_line(values, LANES + line * LANES / size_of::<T>()));
                 if let Ok(values) = values.try_into() {
                     mirrored = Lanes(values);
                 } else {

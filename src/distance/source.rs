@@ -5,6 +5,7 @@ use super::panel::Panel;
 use super::points::Points;
 use crate::error::Result;
 use crate::float::Float;
+use crate::matrix::Matrix;
 use crate::parallel::Context;
 use crate::simd::{LANES, Lanes};
 
@@ -27,15 +28,15 @@ pub trait Source<T: Float>: Sync {
         None
     }
 
+    /// All distances, where they are stored. The diagonal may hold rounding noise.
+    fn matrix(&self) -> Option<Matrix<'_, T>> {
+        None
+    }
+
     /// Makes up to 64 rows the lanes of later tiles.
     fn pack(&self, ids: &[u32], panel: &mut Panel<T>) {
         panel.set_ids(ids);
         panel.columns.clear();
-    }
-
-    /// Like [`Self::pack`], for a panel that will meet most rows.
-    fn pack_for_all(&self, ids: &[u32], panel: &mut Panel<T>) {
-        self.pack(ids, panel);
     }
 
     /// Writes the distance from each of `ids` to each packed row: `out[place][lane]`.

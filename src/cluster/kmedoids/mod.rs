@@ -120,10 +120,8 @@ impl KMedoids {
     ) -> Result<(Vec<u32>, Ending)> {
         let worthwhile = source.cost() >= COSTLY && self.search != Search::Alternate;
         let cache = if worthwhile { Cache::new(context, source)? } else { None };
-        let mut problem = Problem::new(context, source, weights, self.clusters)?;
-        if let Some(cache) = &cache {
-            problem.source = cache;
-        }
+        let source = cache.as_ref().map_or(source, |cache| cache);
+        let problem = Problem::new(context, source, weights, self.clusters)?;
         let run = |context: &Context, random: &mut Random| {
             let mut medoids = self.start(context, &problem, random)?;
             let ending = match self.search {

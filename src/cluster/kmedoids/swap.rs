@@ -13,6 +13,8 @@ use crate::simd::LANES;
 const BATCH: std::ops::RangeInclusive<usize> = 4..=256;
 /// Between full passes, the best candidates are searched on their own: this many for each medoid.
 const FAVOURITES: usize = 8;
+/// Among clusters of up to this many rows, many good candidates name the same spare medoid, and are each worth a try.
+const SMALL_CLUSTER: usize = 32;
 
 fn try_swap<T: Float>(context: &Context, medoids: &mut Medoids<T>, candidate: u32) -> Result<bool> {
     let column = medoids.column(context, candidate)?;
@@ -96,9 +98,11 @@ fn swap_best_of_each_slot<T: Float>(context: &Context, medoids: &mut Medoids<T>,
     let mut promising: Vec<_> = scores.iter().filter(|score| score.change < 0.0).collect();
     promising.sort_unstable_by(|a, b| a.by_change(b));
     let (mut tried, mut swapped) = (vec![false; medoids.rows.len()], false);
+    let retries = medoids.nearest.len() <= SMALL_CLUSTER * medoids.rows.len();
     for score in promising {
-        if !std::mem::replace(&mut tried[score.slot as usize], true) {
-            swapped |= try_swap(context, medoids, score.candidate)?;
+        if !tried[score.slot as usize] {
+            let made = try_swap(context, medoids, score.candidate)?;
+            (swapped, tried[score.slot as usize]) = (swapped | made, !(made && retries));
         }
     }
     Ok(swapped)
