@@ -1,8 +1,8 @@
 //! Large buffers.
 
 /// Zeros, on huge pages where Linux gives them only on request. First touching small pages costs more than filling them.
-pub fn zeros<E: Copy + Default>(len: usize) -> Vec<E> {
-    let values = vec![E::default(); len];
+pub fn zeros<E: bytemuck::Zeroable>(len: usize) -> Vec<E> {
+    let values = bytemuck::zeroed_vec::<E>(len);
     #[cfg(target_os = "linux")]
     {
         const HUGE_PAGE: usize = 2 << 20;

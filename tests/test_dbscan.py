@@ -106,3 +106,14 @@ def test_the_suggested_eps_separates_groups_from_noise():
 def test_bad_parameters_are_named(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         DBSCAN(**bad).fit(np.eye(4))
+
+
+@pytest.mark.parametrize(("metric", "shape"), [("euclidean", (1_050_000, 2)), ("cosine", (530_000, 3))])
+def test_rows_enough_for_a_sorted_copy(metric, shape):
+    rng = np.random.default_rng(0)
+    X, weights = rng.standard_normal(shape), rng.integers(1, 3, shape[0])
+    coordinates = X / np.linalg.norm(X, axis=1)[:, None] if metric == "cosine" else X
+    expected = sklearn.cluster.DBSCAN(0.004, min_samples=7).fit(coordinates, sample_weight=weights)
+    model = DBSCAN(0.004**2 / 2 if metric == "cosine" else 0.004, min_samples=7, metric=metric)
+    assert np.array_equal(model.fit_predict(X, sample_weight=weights), expected.labels_)
+    assert np.array_equal(model.core_sample_indices_, expected.core_sample_indices_)

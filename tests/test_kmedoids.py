@@ -27,6 +27,16 @@ def test_no_swap_helps(metric, columns, k, dtype):
     assert model.score(X, sample_weight=weights) == pytest.approx(-model.inertia_, 1e-6)
 
 
+@pytest.mark.parametrize("k", [3, 80])
+def test_no_swap_helps_on_a_matrix_of_several_spans(k, dtype):
+    X, weights = blobs(2200, 5, 9, 1)[0], np.random.default_rng(0).uniform(0.1, 3, 2200)
+    D = distances(X, X)
+    noisy = (D + np.eye(2200) * 5e-4 * D.max()).astype(dtype)
+    model = KMedoids(k, metric="precomputed", random_state=0).fit(noisy, sample_weight=weights)
+    assert model.inertia_ == pytest.approx(weights @ D[:, model.medoid_indices_].min(1), 1e-6)
+    assert losses_after_swaps(D, model.medoid_indices_, weights).min() > model.inertia_ * (1 - 1e-6)
+
+
 @pytest.mark.parametrize("columns", [2, 60])
 def test_pam_is_build_and_then_the_best_swaps(columns):
     X, weights = blobs(500, columns, 9, 2)[0], np.random.default_rng(0).uniform(1, 2, 500)

@@ -152,3 +152,29 @@ fn transpose<S: Simd, V: SimdBase<S>>(vectors: [V; 16]) -> [V; 16] {
     }
     shuffle(shuffle(shuffle(shuffle(vectors, 2), 4), 8), 16)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn packs_every_shape<T: Float>() {
+        for (rows, stride) in [1, 7, 64, 150].into_iter().flat_map(|rows| (1..140).map(move |stride| (rows, stride))) {
+            let values: Vec<T> = (0..rows * stride).map(|at| T::from_f64(at as f64)).collect();
+            let matrix = Matrix::new(&values, stride).columns_in(stride / 5..stride);
+            let scattered: Vec<u32> = (0..rows).map(|at| (rows - 1 - at * 11 % rows) as u32).collect();
+            let mut panel = Panel::default();
+            for ids in scattered.chunks(LANES) {
+                panel.pack_before(matrix, [ids, &scattered[..rows.min(LANES)]]);
+                for (lane, &id) in ids.iter().enumerate() {
+                    assert!(panel.columns.iter().map(|column| &column[lane]).eq(matrix.row(id as usize)));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn lanes_hold_their_rows_up_to_the_end_of_a_matrix() {
+        packs_every_shape::<f32>();
+        packs_every_shape::<f64>();
+    }
+}

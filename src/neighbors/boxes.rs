@@ -54,9 +54,16 @@ pub fn build<T: Float>(
     rows: Vec<u32>,
     wanted: bool,
 ) -> Result<(Tree, Option<Boxes<T>>)> {
-    let Some(norm) = norm(points.measure.metric).filter(|_| wanted) else { return Ok((Tree { order: rows }, None)) };
+    if !wanted || !supports(points.measure.metric) {
+        return Ok((Tree { order: rows }, None));
+    }
+    around(context, points, Tree::sorted(context, points.coordinates(), rows)?)
+}
+
+/// A tree with its boxes, if the metric allows them.
+pub fn around<T: Float>(context: &Context, points: &Points<T>, tree: Tree) -> Result<(Tree, Option<Boxes<T>>)> {
+    let Some(norm) = norm(points.measure.metric) else { return Ok((tree, None)) };
     let (matrix, depth) = (points.coordinates(), points.measure.depth);
-    let tree = Tree::sorted(context, matrix, rows)?;
     let mut ends = vec![[T::INFINITY, -T::INFINITY]; tree.nodes() * depth];
     context.map(tree.order.chunks(64 * LANES).zip(ends.chunks_mut(128 * depth)), |(rows, ends)| {
         vectorized!(|_| for (rows, ends) in rows.chunks(LANES).zip(ends.chunks_mut(2 * depth)) {
@@ -68,12 +75,10 @@ pub fn build<T: Float>(
         });
         Ok(())
     })?;
-    tree.bottom_up(&mut |node| {
-        if let Some(children) = node.children() {
-            for column in 0..depth {
-                let [left, right] = children.map(|child| ends[child.index() * depth + column]);
-                ends[node.index() * depth + column] = [left[0].lesser(right[0]), left[1].greater(right[1])];
-            }
+    tree.bottom_up(&mut |node, children| {
+        for column in 0..depth {
+            let [left, right] = children.map(|child| ends[child.index() * depth + column]);
+            ends[node.index() * depth + column] = [left[0].lesser(right[0]), left[1].greater(right[1])];
         }
     });
     Ok((tree, Some(Boxes { norm, depth, ends, bounded_above: !points.has_blanks() })))

@@ -1,12 +1,15 @@
 //! The lowest label among the core rows that a row reaches.
 
+use fearless_simd::{prelude::*, u32x16};
+
 use super::NOISE;
 use crate::error::Result;
 use crate::float::Float;
 use crate::neighbors::radius::{Search, Visitor};
-use crate::neighbors::tree::{Node, Tree};
+use crate::neighbors::tree::{Node, Tree, each_panel};
 use crate::parallel::Context;
 use crate::simd::{LANES, Lanes, set_bits};
+use crate::vectorized;
 
 struct Labeller<'a> {
     tree: &'a Tree,
@@ -18,7 +21,13 @@ struct Labeller<'a> {
 impl Visitor for Labeller<'_> {
     fn wanted(&mut self, node: Node, lanes: u64) -> u64 {
         let lowest = self.lowest[node.index()];
-        set_bits(lanes).fold(0, |wanted, lane| wanted | u64::from(lowest < self.found[lane]) << lane)
+        vectorized!(|simd| {
+            let mut above = 0;
+            for lane in (0..LANES).step_by(16) {
+                above |= self.found.load::<_, u32x16<_>>(simd, lane).simd_gt(lowest).to_bitmask() << lane;
+            }
+            lanes & above
+        })
     }
 
     fn whole(&mut self, node: Node, lanes: u64) {
@@ -41,14 +50,12 @@ pub fn lowest_labels<T: Float>(
     (labels, lowest): (&[u32], &[u32]),
     queries: &[u32],
 ) -> Result<Vec<u32>> {
-    let mut found = vec![NOISE; queries.len()];
     context.begin("border points", queries.len());
-    context.map_with(queries.chunks(LANES).zip(found.chunks_mut(LANES)), |scratch, (queries, found)| {
+    let found = each_panel(context, queries, |scratch, _, queries| {
         let mut labeller = Labeller { tree: search.tree, labels, lowest, found: Lanes::splat(NOISE) };
-        search.run(context, queries, 0, scratch, &mut labeller)?;
-        found.copy_from_slice(&labeller.found[..queries.len()]);
-        context.advance(queries.len());
-        Ok(())
+        search.run(context, queries, 0, scratch, &mut labeller).map(|()| labeller.found.0)
     })?;
+    let mut found = found.into_flattened();
+    found.truncate(queries.len());
     Ok(found)
 }

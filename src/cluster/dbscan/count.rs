@@ -4,7 +4,7 @@ use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::Weights;
 use crate::neighbors::radius::{Search, Visitor};
-use crate::neighbors::tree::{Node, Tree};
+use crate::neighbors::tree::{Node, Tree, each_panel};
 use crate::parallel::Context;
 use crate::simd::{LANES, set_bits};
 
@@ -61,15 +61,14 @@ pub fn classify<T: Float>(
     min_samples: usize,
 ) -> Result<Kinds> {
     let tree = search.tree;
-    let node_weights = tree.fold(|row| weights.of(row as usize), |a, b| a + b);
+    let node_weights = tree.fold(context, |row| weights.of(row as usize), |a, b| a + b)?;
     // Weights that add up to enough do so in any order.
     let needed = min_samples as f64 * (1.0 - 1e-13);
     context.begin("core points", tree.order.len());
-    let masks = context.map_with(tree.order.chunks(LANES).enumerate(), |scratch, (leaf, rows)| {
+    let masks = each_panel(context, &tree.order, |scratch, leaf, rows| {
         let (home, node_weights) = (Node::leaf(leaf), &node_weights[..]);
         let mut counter = Counter { tree, weights, node_weights, home, needed, counts: [0.0; LANES], cores: 0 };
         search.run(context, rows, leaf, scratch, &mut counter)?;
-        context.advance(rows.len());
         let alone = (0..LANES).filter(|&lane| weights.0.is_none() && counter.counts[lane] == 1.0);
         Ok((counter.cores, alone.fold(0u64, |mask, lane| mask | 1 << lane)))
     })?;

@@ -8,7 +8,7 @@ use crate::distance::within::Within;
 use crate::error::Result;
 use crate::float::Float;
 use crate::neighbors::radius::{Scratch, Search, Visitor};
-use crate::neighbors::tree::{Node, Tree};
+use crate::neighbors::tree::{Node, Tree, each_panel};
 use crate::parallel::Context;
 use crate::simd::{LANES, first_lanes, set_bits};
 
@@ -128,10 +128,11 @@ pub fn label_cores<T: Float>(
     context: &Context,
     search: &Search<T>,
     within: &dyn Within<T>,
+    ranks: Option<&[u32]>,
     labels: &mut [u32],
 ) -> Result<usize> {
     let tree = search.tree;
-    let groups = context.map_with(tree.order.chunks(LANES), |scratch: &mut Scratch<T>, rows| {
+    let groups = each_panel(&context.quiet(), &tree.order, |scratch: &mut Scratch<T>, _, rows| {
         let mut near = [0; LANES];
         within.near(rows, rows, &mut scratch.within, &mut near)?;
         Ok(connect(&near[..rows.len()]))
@@ -139,30 +140,33 @@ pub fn label_cores<T: Float>(
     let united = (0..tree.nodes()).map(|_| AtomicBool::new(false)).collect();
     let links = Links { tree, forest: Forest::new(tree.order.len()), groups, united };
     context.begin("clusters", tree.order.len());
-    // Last leaf first, so that a search finds the leaves after it already joined.
-    context.map_with(tree.order.chunks(LANES).enumerate().rev(), |scratch, (home, rows)| {
-        search
-            .run(context, rows, home, scratch, &mut Linker { links: &links, home })
-            .inspect(|()| context.advance(rows.len()))
+    // The last leaf comes first, so a search finds the leaves after it already joined.
+    each_panel(context, &tree.order, |scratch, home, rows| {
+        search.run(context, rows, home, scratch, &mut Linker { links: &links, home })
     })?;
-    Ok(number(&links, labels))
+    Ok(number(&links, ranks, labels))
 }
 
-/// Numbers the sets by their lowest row.
-fn number(Links { tree, forest, groups, .. }: &Links, labels: &mut [u32]) -> usize {
-    for (leaf, groups) in groups.iter().enumerate() {
-        for &group in groups {
-            let root = forest.root(place(leaf, group)) as u32;
-            set_bits(group).for_each(|lane| labels[tree.order[leaf * LANES + lane] as usize] = root);
+/// Numbers the sets by their row of lowest rank.
+fn number(Links { tree, forest, groups, .. }: &Links, ranks: Option<&[u32]>, labels: &mut [u32]) -> usize {
+    let all_groups = || {
+        groups.iter().enumerate().flat_map(|(leaf, groups)| {
+            let rows = move |group| set_bits(group).map(move |lane| tree.order[leaf * LANES + lane]);
+            groups.iter().map(move |&group| (forest.root(place(leaf, group)), rows(group)))
+        })
+    };
+    // For each root, first its set's lowest rank, and then its number.
+    let (mut values, mut roots) = (vec![NOISE; tree.order.len()], Vec::new());
+    for (root, rows) in all_groups() {
+        if values[root] == NOISE {
+            roots.push(root as u32);
         }
+        values[root] = rows.map(|row| ranks.map_or(row, |ranks| ranks[row as usize])).fold(values[root], u32::min);
     }
-    let (mut numbers, mut count) = (vec![NOISE; tree.order.len()], 0);
-    for label in labels.iter_mut().filter(|label| **label != NOISE) {
-        let number = &mut numbers[*label as usize];
-        if *number == NOISE {
-            (*number, count) = (count, count + 1);
-        }
-        *label = *number;
-    }
-    count as usize
+    let mut ranked: Vec<u64> =
+        roots.iter().map(|&root| u64::from(values[root as usize]) << 32 | u64::from(root)).collect();
+    ranked.sort_unstable();
+    (0..).zip(ranked).for_each(|(number, root)| values[root as u32 as usize] = number);
+    all_groups().for_each(|(root, rows)| rows.for_each(|row| labels[row as usize] = values[root]));
+    roots.len()
 }

@@ -1,6 +1,7 @@
 //! A fitted model's core rows, indexed once for any number of predictions.
 
-use super::{NOISE, border};
+use super::border;
+use crate::cluster::sorted::in_row_order;
 use crate::distance::metric::Metric;
 use crate::distance::points::{Plan, Points};
 use crate::distance::within::Radius;
@@ -26,7 +27,7 @@ impl CoreIndex {
         let plan = Plan::new(context, metric, &[("components_", cores)])?;
         let points = plan.points::<f64>(context, cores)?;
         let (tree, boxes) = boxes::build(context, &points, ids(0..cores.rows()), true)?;
-        let lowest = tree.fold(|row| labels[row as usize], u32::min);
+        let lowest = tree.fold(context, |row| labels[row as usize], u32::min)?;
         Ok(Self { plan, coordinates: points.stored().tail(0).to_vec(), tree, boxes, labels, lowest })
     }
 
@@ -37,12 +38,6 @@ impl CoreIndex {
         let within = Radius::new(&queries, &cores, eps);
         let search = Search::new(&self.tree, &within, eps, self.boxes.as_ref().map(|boxes| (boxes, &queries)));
         let order = Tree::sorted(context, queries.coordinates(), ids(0..table.rows()))?.order;
-        let mut labels = vec![NOISE; order.len()];
-        for (&row, label) in
-            order.iter().zip(border::lowest_labels(context, &search, (&self.labels, &self.lowest), &order)?)
-        {
-            labels[row as usize] = label;
-        }
-        Ok(labels)
+        Ok(in_row_order(&border::lowest_labels(context, &search, (&self.labels, &self.lowest), &order)?, &order))
     }
 }
