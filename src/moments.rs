@@ -309,16 +309,16 @@ impl Moments {
         moves: &[Vec<Move>],
     ) -> Result<Vec<bool>> {
         let (clusters, columns) = (self.clusters(), self.columns);
-        // Long segments keep the partial sums small beside the data. Wide rows split by cluster as well.
+        // Long segments keep the partial sums small beside the data. Many wide sums split by cluster as well.
         let (mut segments, mut start, mut length, mut total) = (Vec::new(), 0, 0, 0);
         for (index, block) in moves.iter().enumerate() {
             (length, total) = (length + block.len(), total + block.len());
-            if length >= (32 * clusters).max(4096) || index + 1 == moves.len() {
+            if length >= (32 * clusters).max(4096.min((1 << 18) / columns)) || index + 1 == moves.len() {
                 segments.push(&moves[start..=index]);
                 (start, length) = (index + 1, 0);
             }
         }
-        let ranges = blocks(clusters, clusters.div_ceil((columns / 32).clamp(1, 16)));
+        let ranges = blocks(clusters, clusters.div_ceil((columns / 32).min(clusters / 8).clamp(1, 16)));
         let tasks: Vec<_> =
             segments.iter().flat_map(|&segment| ranges.clone().map(move |range| (segment, range))).collect();
         let (anchors, ahead) = (Matrix::new(&self.anchors, columns), (256 / columns).clamp(2, 24));

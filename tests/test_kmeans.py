@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn.cluster
 from oracles import blobs, distances, lloyd, same_groups
@@ -143,3 +144,18 @@ def test_large_wide_rows_and_few_clusters_follow_lloyd(spread, dtype):
     centres, labels = lloyd(np.asfortranarray(X), X[:4], 8)
     assert np.array_equal(model.labels_, labels)
     np.testing.assert_allclose(model.cluster_centers_, centres, atol=1e-6 if dtype == "float32" else 1e-12)
+
+
+@pytest.mark.parametrize(("rows", "columns", "k"), [(40_000, 3, 5), (3000, 70, 80)])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_frames_are_searched_block_by_block(rows, columns, k, metric, dtype):
+    X = blobs(rows, columns, 9, 1)[0].astype(dtype)
+    frame = pd.DataFrame(np.asfortranarray(X)).add_prefix("x")
+    model = KMeans(k, metric=metric, max_iter=2, random_state=0).fit(frame)
+    costs = distances(X, model.cluster_centers_, "cosine" if metric == "cosine" else "sqeuclidean")
+    assert np.array_equal(model.predict(frame), costs.argmin(1))
+    assert model.score(frame) == pytest.approx(-costs.min(1).sum(), 1e-6)
+    frame.iloc[-2, 1] = np.nan
+    for call in (model.predict, model.score, model.fit):
+        with pytest.raises(ValueError, match=f"NaN.* in row {rows - 2}, column 'x1'"):
+            call(frame)

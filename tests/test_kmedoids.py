@@ -14,7 +14,7 @@ def losses_after_swaps(D, medoids, weights):
 
 
 @pytest.mark.parametrize("metric", METRICS)
-@pytest.mark.parametrize(("columns", "k"), [(2, 1), (3, 40), (60, 5)])
+@pytest.mark.parametrize(("columns", "k"), [(2, 1), (3, 40), (8, 90), (60, 5)])
 def test_no_swap_helps(metric, columns, k, dtype):
     X = data_for(metric, 700, columns + 3 * (metric in ("hamming", "jaccard", "correlation")), dtype)
     weights = np.random.default_rng(0).uniform(0.1, 3, 700)

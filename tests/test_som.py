@@ -34,8 +34,9 @@ def unit(rows, metric):
 @pytest.mark.parametrize("grid", GRIDS)
 @pytest.mark.parametrize("neighborhood", ["gaussian", "bubble"])
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
-def test_batch_epochs_and_readings(grid, neighborhood, metric):
-    X, weights, gaps = blobs(800, 60, 30, 1)[0], 1.0 + np.arange(800) % 2, grid_distances(**grid)
+@pytest.mark.parametrize("columns", [60, 150])
+def test_batch_epochs_and_readings(grid, neighborhood, metric, columns):
+    X, weights, gaps = blobs(800, columns, 30, 1)[0], 1.0 + np.arange(800) % 2, grid_distances(**grid)
     nodes = X[: len(gaps)]
     model = SOM(**grid, neighborhood=neighborhood, metric=metric, init=nodes, n_epochs=2, sigma=(1.2, 0.9))
     for sigma in (1.2, 0.9):

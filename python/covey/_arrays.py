@@ -17,12 +17,15 @@ _NATIVE = (np.dtype(np.float32), np.dtype(np.float64))
 _SMALL_TABLE = 4096
 
 
-def as_matrix(data: Any, name: str = "X", n_jobs: int | None = None, *, checked: bool = True) -> Floats:
+def as_matrix(
+    data: Any, name: str = "X", n_jobs: int | None = None, *, checked: bool = True, by_column: bool = False
+) -> Floats:
     """A 2-D float32 or float64 array: ``data`` itself if it is one already.
 
-    Unless ``checked`` is off, a table's values are checked here, while its columns still have names.
+    Unless ``checked`` is off, a table's values are checked here, while its columns still have names. With
+    ``by_column``, data that is stored so comes back as it is, unchecked.
     """
-    if type(data) is np.ndarray and data.ndim == 2 and data.size and _is_native(data):
+    if type(data) is np.ndarray and data.ndim == 2 and data.size and _is_native(data) and data.flags.c_contiguous:
         return data
     labels = header(data)
     array = _numbers(data, name) if labels is None else _table(data, name, labels)
@@ -32,8 +35,14 @@ def as_matrix(data: Any, name: str = "X", n_jobs: int | None = None, *, checked:
     if not array.size:
         missing = "feature" if len(array) else "sample"
         raise ValueError(f"{name} has 0 {missing}(s) (shape={array.shape}) while a minimum of 1 is required.")
-    array = _native(array, n_jobs)
-    if checked and labels is not None:
+    if _is_native(array) and array.flags.f_contiguous and not array.flags.c_contiguous:  # how tables arrive
+        if by_column:
+            return array
+        array, usable = run(core.transposed, array.T, n_jobs=n_jobs)  # slow in NumPy
+    else:
+        single = array.dtype.kind == "f" and array.dtype.itemsize == 4
+        array, usable = np.require(array, np.float32 if single else np.float64, ["C", "A", "E"]), False
+    if checked and not usable and labels is not None:
         run(core.check_values, array, name, labels, n_jobs=n_jobs)
     return array
 
@@ -59,14 +68,7 @@ def as_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
 
 
 def _is_native(array: NDArray[Any]) -> bool:
-    return array.dtype in _NATIVE and array.flags.c_contiguous and array.flags.aligned
-
-
-def _native(array: NDArray[Any], n_jobs: int | None) -> Floats:
-    if array.dtype in _NATIVE and array.flags.aligned and array.flags.f_contiguous and not array.flags.c_contiguous:
-        return run(core.transposed, array.T, n_jobs=n_jobs)  # how tables arrive, and slow in NumPy
-    single = array.dtype.kind == "f" and array.dtype.itemsize == 4
-    return np.require(array, np.float32 if single else np.float64, ["C", "A", "E"])
+    return array.dtype in _NATIVE and array.flags.aligned
 
 
 def _table(table: Any, name: str, labels: Any) -> NDArray[Any]:
@@ -74,7 +76,7 @@ def _table(table: Any, name: str, labels: Any) -> NDArray[Any]:
     if not len(labels):
         return np.empty((len(table), 0))
     # Columns of mixed types would become objects, which only a small table can afford.
-    if hasattr(table, "iloc") and (table.size <= _SMALL_TABLE or table.dtypes.nunique() == 1):
+    if hasattr(table, "iloc") and (len(table) * len(labels) <= _SMALL_TABLE or len(set(table.dtypes.values)) == 1):
         array = table.values
         if isinstance(array, np.ndarray) and array.dtype.kind in "biuf":
             return array

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -77,10 +78,10 @@ class Clusterer(ClusterMixin, BaseEstimator):
         if not hasattr(self, "n_features_in_"):
             raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet; call fit first.")
 
-    def _new_rows(self, X: Any) -> Floats:
+    def _new_rows(self, X: Any, *, by_column: bool = False) -> Floats:
         """Rows for a fitted model, with their columns checked against the training data's."""
         self._require_fitted()
-        matrix = as_matrix(X, n_jobs=self.n_jobs)
+        matrix = as_matrix(X, n_jobs=self.n_jobs, by_column=by_column)
         names = None if X is matrix else feature_names(column_labels(X))
         fitted_names = self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None
         if names != fitted_names or matrix.shape[1] != self.n_features_in_:
@@ -105,8 +106,14 @@ class PrototypeClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clus
     def _n_features_out(self) -> int:
         return len(self._prototypes)
 
-    def _nearest(self, X: Any, *, measured: bool) -> tuple[Integers, Floats]:
-        return self._run(core.nearest, self._new_rows(X), as_matrix(self._prototypes), self._fitted_metric, measured)
+    def _nearest(self, X: Any, *, measured: bool, metric: Any = None) -> tuple[Integers, Floats]:
+        rows = self._new_rows(X, by_column=True)
+        arguments = as_matrix(self._prototypes), metric or self._fitted_metric, measured
+        if not rows.flags.c_contiguous:
+            with suppress(ValueError):  # it would speak of one block, and not name the column
+                return self._run(core.nearest, rows.T, *arguments, True)
+            rows = self._new_rows(X)
+        return self._run(core.nearest, rows, *arguments, False)
 
     def _distances(self, X: Any) -> Floats:
         return self._run(core.pairwise, self._new_rows(X), as_matrix(self._prototypes), self._fitted_metric)

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from covey import _covey_core as core
 from covey import _parameters as check
 from covey._arrays import Floats, as_matrix
 from covey._base import PrototypeClusterer, warn_of_too_few_rows, weighted_sum
@@ -127,7 +126,6 @@ class KMeans(PrototypeClusterer):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of ``X`` around the fitted centres, so that higher is better."""
-        rows, cost = self._new_rows(X), ("cosine" if self._fitted_metric[0] == "cosine" else "sqeuclidean", 2.0)
-        return -weighted_sum(
-            self._run(core.nearest, rows, as_matrix(self.cluster_centers_), cost, True)[1], sample_weight
-        )
+        self._require_fitted()
+        cost = "cosine" if self._fitted_metric[0] == "cosine" else "sqeuclidean", 2.0
+        return -weighted_sum(self._nearest(X, measured=True, metric=cost)[1], sample_weight)

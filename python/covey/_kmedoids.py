@@ -123,9 +123,9 @@ class KMedoids(DistanceInputMixin, PrototypeClusterer):
         blocks = distances_to_rows(self._new_rows(X), self._fitted_metric, self.cluster_centers_, self.medoid_indices_)
         return np.concatenate(list(blocks))
 
-    def _nearest(self, X: Any, *, measured: bool) -> tuple[Integers, Floats]:
+    def _nearest(self, X: Any, *, measured: bool, metric: Any = None) -> tuple[Integers, Floats]:
         if not self._has_given_distances:
-            return super()._nearest(X, measured=measured)
+            return super()._nearest(X, measured=measured, metric=metric)
         distances = self._distances(X)
         return distances.argmin(1).astype(np.int32), distances.min(1).astype(np.float64)
 

@@ -37,6 +37,12 @@ def is_noise(label: Any) -> bool:
     return isinstance(label, Complex) and complex(label) == -1
 
 
+def as_codes(labels: Any, name: str) -> Integers:
+    """The integers alone."""
+    native = type(labels) is np.ndarray and labels.ndim == 1 and labels.dtype in _NATIVE and labels.flags.carray
+    return labels if native else as_labels(labels, name).codes
+
+
 def as_labels(labels: Any, name: str) -> Labels:
     if type(labels) is np.ndarray and labels.ndim == 1 and labels.dtype in _NATIVE:
         return Labels(labels if labels.flags.c_contiguous and labels.flags.aligned else labels.copy())

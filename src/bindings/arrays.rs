@@ -5,7 +5,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::runtime::Runner;
-use crate::distance::panel;
+use crate::distance::columns;
 use crate::matrix::{MAX_ROWS, Matrix, Table, Weights, in_either_width};
 
 pub enum Array<'py> {
@@ -54,11 +54,15 @@ pub fn check_weights(sample_weight: WeightArray, rows: usize) -> PyResult<()> {
     weights(&sample_weight, rows).map(drop)
 }
 
+/// Also returns whether all values are usable.
 #[pyfunction]
-pub fn transposed<'py>(py: Python<'py>, x: Array, runner: Runner) -> PyResult<Bound<'py, PyAny>> {
-    in_either_width!(Table, x.table()?, |matrix| output(py, &[matrix.columns(), matrix.rows()], |out| {
-        runner.run(py, 32.0 * out.len() as f64, |context| panel::transposed(context, matrix, out))
-    }))
+pub fn transposed<'py>(py: Python<'py>, x: Array, runner: Runner) -> PyResult<(Bound<'py, PyAny>, bool)> {
+    let mut usable = false;
+    let rows = in_either_width!(Table, x.table()?, |matrix| output(py, &[matrix.columns(), matrix.rows()], |out| {
+        usable = runner.run(py, 32.0 * out.len() as f64, |context| columns::to_rows(context, matrix, out))?;
+        Ok(())
+    }))?;
+    Ok((rows, usable))
 }
 
 /// Allocates through NumPy, which asks for huge pages and raises `MemoryError` with the size, and lets `fill` write.

@@ -4,8 +4,10 @@ use pyo3::prelude::*;
 
 use super::arrays::{Array, output};
 use super::runtime::Runner;
+use crate::distance::columns::nearest_in_blocks;
 use crate::distance::metric::Metric;
 use crate::distance::{nearest::nearest_rows, pairwise::pairwise as distances, precomputed, scan};
+use crate::matrix::{Table, in_either_width};
 
 /// A metric's name and `p`.
 pub struct NamedMetric(pub Metric);
@@ -77,6 +79,7 @@ pub fn two_nearest<'py>(
 }
 
 /// Each row's nearest in `y` and, if `measured`, the distance to it; otherwise the second array is empty.
+/// With `by_column`, `x` is transposed, and errors speak of one block of it.
 #[pyfunction]
 pub fn nearest<'py>(
     py: Python<'py>,
@@ -84,14 +87,22 @@ pub fn nearest<'py>(
     y: Array,
     metric: NamedMetric,
     measured: bool,
+    by_column: bool,
     runner: Runner,
 ) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)> {
     let (x, y) = (x.table()?, y.table()?);
-    let terms = x.rows() as f64 * (y.rows() + 16) as f64 * (x.columns() + 4) as f64;
+    let [rows, columns] = if by_column { [x.columns(), x.rows()] } else { [x.rows(), x.columns()] };
+    let terms = rows as f64 * (y.rows() + 16) as f64 * (columns + 4) as f64;
     let mut distances = py.None().into_bound(py);
-    let labels = output(py, &[x.rows()], |labels| {
-        distances = output(py, &[if measured { x.rows() } else { 0 }], |distances| {
-            runner.run(py, terms, |context| nearest_rows(context, metric.0, x, y, labels, distances))
+    let labels = output(py, &[rows], |labels| {
+        distances = output(py, &[if measured { rows } else { 0 }], |distances| {
+            runner.run(py, terms, |context| {
+                if by_column {
+                    in_either_width!(Table, x, |x| nearest_in_blocks(context, metric.0, x, y, labels, distances))
+                } else {
+                    nearest_rows(context, metric.0, x, y, labels, distances)
+                }
+            })
         })?;
         Ok(())
     })?;

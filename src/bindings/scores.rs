@@ -108,7 +108,7 @@ impl Labellings<'_> {
 /// Returns each side's classes, then the row, column and count of each used cell.
 #[pyfunction]
 pub fn contingency<'py>(py: Python<'py>, labellings: Labellings, runner: Runner) -> PyResult<Bound<'py, PyTuple>> {
-    let Contingency { classes, cells } = labellings.with_table(py, runner, |_, table| Ok(table))?;
+    let Contingency { classes, cells, .. } = labellings.with_table(py, runner, |_, table| Ok(table))?;
     let [left, right] = classes.map(|classes| PyArray1::from_vec(py, classes));
     let [rows, columns] = [0, 1].map(|side| PyArray1::from_iter(py, cells.iter().map(|(at, _)| at[side] as isize)));
     (left, right, rows, columns, PyArray1::from_iter(py, cells.iter().map(|&(_, count)| count))).into_pyobject(py)

@@ -1,5 +1,6 @@
 //! The distance engine: pack rows into a panel, run the kernel, hand each tile to a reducer.
 
+pub mod columns;
 pub mod frame;
 pub mod kernel;
 pub mod metric;

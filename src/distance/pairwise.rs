@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::kernel::Rows;
 use super::metric::Metric;
-use super::panel::Panel;
+use super::panel::{Panel, with_next};
 use super::points::{Plan, Points, Width, in_planned_width};
 use super::source::{Source, TILE_ROWS};
 use super::tile::Tile;
@@ -65,11 +65,8 @@ fn with_rows_in_lanes<T: Width, Out: Float>(
     context.map_with(tasks, |(panel, tile, embedded): &mut (Panel<T>, Vec<Lanes<T>>, Vec<T>), (rows, out)| {
         tile.resize(width, Lanes::default());
         let stored = plan.stored(x.rows_in(rows.clone()), embedded);
-        for (at, out) in out.chunks_mut(LANES * width).enumerate() {
-            panel.pack_before(
-                stored,
-                [at, at + 1].map(|at| all[..rows.len()].chunks(LANES).nth(at).unwrap_or_default()),
-            );
+        for (lists, out) in with_next(&all[..rows.len()]).zip(out.chunks_mut(LANES * width)) {
+            panel.pack_before(stored, lists);
             y.measure.tile(Rows::all(y.stored()), panel, tile);
             for (lane, out) in out.chunks_exact_mut(width).enumerate() {
                 for (out, distances) in out.iter_mut().zip(tile.iter()) {

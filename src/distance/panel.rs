@@ -2,15 +2,18 @@
 
 use fearless_simd::prelude::*;
 
-use crate::error::Result;
 use crate::float::Float;
-use crate::matrix::{Matrix, ids};
-use crate::parallel::{Context, blocks};
+use crate::matrix::Matrix;
 use crate::simd::{LANES, Lanes, Vector, prefetch_line};
 use crate::vectorized;
 
 /// How many squares early a row is asked for.
 const AHEAD: usize = 6;
+
+/// Each panel's `ids` with the next one's.
+pub fn with_next(ids: &[u32]) -> impl Iterator<Item = [&[u32]; 2]> {
+    ids.chunks(LANES).zip(ids.chunks(LANES).skip(1).chain([&[][..]])).map(<[_; 2]>::from)
+}
 
 /// Lanes past the last row hold finite values of no meaning.
 #[derive(Clone, Default)]
@@ -108,33 +111,6 @@ impl<E: Copy + Default> Panel<E> {
             }
         }
     }
-}
-
-/// Fills `out` with the columns of `matrix`, one after another.
-pub fn transposed<T: Float>(context: &Context, matrix: Matrix<T>, out: &mut [T]) -> Result<()> {
-    let (width, all) = (matrix.rows(), ids(0..matrix.rows()));
-    let tasks = blocks(matrix.columns(), 1024).zip(out.chunks_mut(1024 * width));
-    context.map_with(tasks, |panel: &mut Panel<T>, (columns, out)| {
-        if width <= 8 {
-            for row in 0..width {
-                let values = &matrix.row(row)[columns.clone()];
-                out.chunks_exact_mut(width).zip(values).for_each(|(out, &value)| out[row] = value);
-            }
-            return Ok(());
-        }
-        for (columns, out) in
-            columns.clone().step_by(128).map(|at| at..columns.end.min(at + 128)).zip(out.chunks_mut(128 * width))
-        {
-            for ids in all.chunks(LANES) {
-                panel.pack(matrix.columns_in(columns.clone()), ids);
-                for (out, column) in out.chunks_exact_mut(width).zip(&panel.columns) {
-                    out[ids[0] as usize..][..ids.len()].copy_from_slice(&column[..ids.len()]);
-                }
-            }
-        }
-        Ok(())
-    })?;
-    Ok(())
 }
 
 /// Transposes the first `V::LEN` vectors, by log2(`V::LEN`) perfect shuffles.

@@ -8,23 +8,22 @@ use crate::parallel::Context;
 /// Arabie 1985).
 pub fn pair_counts(table: &Contingency) -> [[u128; 2]; 2] {
     fn pairs(sizes: impl IntoIterator<Item = f64>) -> u128 {
-        sizes.into_iter().map(|size| size as u128 * (size as u128).saturating_sub(1)).sum()
+        sizes.into_iter().map(|size| u128::from(size as u64)).map(|size| size * size - size).sum()
     }
-    let counts = || table.cells.iter().map(|&(_, count)| count);
-    let (all, both) = (pairs([counts().sum()]), pairs(counts()));
-    let (first, second) = (pairs(table.sizes(0)), pairs(table.sizes(1)));
+    let (all, both) = (pairs([table.sizes[0].iter().sum()]), pairs(table.cells.iter().map(|&(_, count)| count)));
+    let [first, second] = table.sizes.each_ref().map(|sizes| pairs(sizes.iter().copied()));
     [[all + both - first - second, second - both], [first - both, both]]
 }
 
 /// The mutual information and each side's entropy, in nats.
 pub fn information(table: &Contingency) -> (f64, [f64; 2]) {
-    let sizes = [table.sizes(0), table.sizes(1)];
+    let sizes = &table.sizes;
     let rows: f64 = sizes[0].iter().sum();
     let used = table.cells.iter().filter(|&&(_, count)| count > 0.0);
     let shared =
         used.map(|&([a, b], count)| term(count, sizes[0][a as usize], sizes[1][b as usize], rows)).sum::<f64>();
-    let entropy = |sizes: Vec<f64>| sizes.into_iter().map(|size| term(size, size, size, rows)).sum::<f64>().abs();
-    (if shared > 0.0 { shared } else { 0.0 }, sizes.map(entropy))
+    let entropy = |sizes: &Vec<f64>| sizes.iter().map(|&size| term(size, size, size, rows)).sum::<f64>().abs();
+    (if shared > 0.0 { shared } else { 0.0 }, sizes.each_ref().map(entropy))
 }
 
 /// What a cell of `count` rows adds to the mutual information.
@@ -36,7 +35,7 @@ fn term(count: f64, class: f64, other_class: f64, rows: f64) -> f64 {
 pub fn expected_information(context: &Context, table: &Contingency) -> Result<f64> {
     // Classes of one size add the same, and there are fewer than √(2n) sizes.
     let [left, right] = [0, 1].map(|side| {
-        let mut sizes = table.sizes(side);
+        let mut sizes = table.sizes[side].clone();
         sizes.sort_unstable_by(f64::total_cmp);
         sizes.chunk_by(|a, b| a == b).map(|equal| (equal[0], equal.len() as f64)).collect::<Vec<_>>()
     });

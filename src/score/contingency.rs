@@ -2,7 +2,7 @@
 
 use super::labels::{Encoded, LABELS_PER_TASK, Labels, Span};
 use crate::error::{Result, ensure};
-use crate::matrix::{Groups, Weights};
+use crate::matrix::{Groups, Weights, ids};
 use crate::parallel::{Context, blocks};
 use crate::vectorized;
 
@@ -12,6 +12,8 @@ const MAX_DENSE_CELLS: u64 = 1 << 21;
 pub struct Contingency {
     /// The distinct labels of each side, in order.
     pub classes: [Vec<i64>; 2],
+    /// The rows counted in each class.
+    pub sizes: [Vec<f64>; 2],
     /// The two places in `classes` and the rows counted, sorted by place.
     pub cells: Vec<([u32; 2], f64)>,
 }
@@ -24,7 +26,7 @@ impl Contingency {
             // A glance usually sees the lowest and highest labels, and saves a pass over memory.
             for step in [64, 1] {
                 let spans = [sides[0].span(context, step)?, sides[1].span(context, step)?];
-                if spans[0].len.saturating_mul(spans[1].len) > MAX_DENSE_CELLS.min(4 * rows as u64 + 256) {
+                if spans[0].len.saturating_mul(spans[1].len) > MAX_DENSE_CELLS.min(16 * rows as u64 + 256) {
                     break;
                 }
                 if let Some(counts) = count_densely(context, sides, spans)? {
@@ -34,33 +36,44 @@ impl Contingency {
         }
         let encoded = context.map(sides, |side| side.encode(context))?;
         let [left, right] = <[Encoded; 2]>::try_from(encoded).unwrap_or_else(|_| unreachable!("there are two sides"));
-        Ok(Self { cells: count_sparsely(&left, &right, weights), classes: [left.classes, right.classes] })
+        let (cells, classes) = (count_sparsely(&left, &right, weights), [left.classes, right.classes]);
+        let mut sizes = classes.each_ref().map(|classes| vec![0.0; classes.len()]);
+        for &([row, column], count) in &cells {
+            sizes[0][row as usize] += count;
+            sizes[1][column as usize] += count;
+        }
+        Ok(Self { classes, sizes, cells })
     }
 
     fn from_dense(counts: &[u32], spans: [Span; 2]) -> Self {
-        let width = spans[1].len as usize;
-        let used = counts.iter().enumerate().filter(|&(_, &count)| count > 0);
-        let mut cells: Vec<_> =
-            used.map(|(at, &count)| ([(at / width) as u32, (at % width) as u32], count.into())).collect();
-        let classes = [0, 1].map(|side| {
-            let mut ranks = vec![u32::MAX; spans[side].len as usize];
-            cells.iter().for_each(|(places, _)| ranks[places[side] as usize] = 0);
-            let mut classes = Vec::new();
-            for (place, rank) in ranks.iter_mut().enumerate().filter(|(_, rank)| **rank == 0) {
-                *rank = classes.len() as u32;
-                classes.push(spans[side].lowest + place as i64);
+        let (width, mut totals) = (spans[1].len as usize, spans.map(|span| vec![0u32; span.len as usize]));
+        let ([across, down], mut used) = (&mut totals, 0);
+        vectorized!(|_| for (row, across) in counts.chunks_exact(width).zip(across) {
+            for (down, &count) in down.iter_mut().zip(row) {
+                (*across, *down, used) = (*across + count, *down + count, used + u32::from(count > 0));
             }
-            cells.iter_mut().for_each(|(places, _)| places[side] = ranks[places[side] as usize]);
-            classes
         });
-        Self { classes, cells }
-    }
-
-    /// The size of each class of one side.
-    pub fn sizes(&self, side: usize) -> Vec<f64> {
-        let mut sizes = vec![0.0; self.classes[side].len()];
-        self.cells.iter().for_each(|(places, count)| sizes[places[side] as usize] += count);
-        sizes
+        let places = totals.each_ref().map(|totals| {
+            let mut places = ids(0..totals.len());
+            places.retain(|&place| totals[place as usize] > 0);
+            places
+        });
+        // Every cell is written and only the used ones are kept, since a branch could not be foreseen.
+        let (mut cells, mut kept) = (vec![([0; 2], 0.0); used as usize + 1], 0);
+        for (row, &place) in (0..).zip(&places[0]) {
+            let counts = &counts[place as usize * width..];
+            for (column, &place) in (0..).zip(&places[1]) {
+                cells[kept] = ([row, column], counts[place as usize].into());
+                kept += usize::from(counts[place as usize] > 0);
+            }
+        }
+        cells.truncate(kept);
+        Self {
+            classes: [0, 1]
+                .map(|side| places[side].iter().map(|&place| spans[side].lowest + i64::from(place)).collect()),
+            sizes: [0, 1].map(|side| places[side].iter().map(|&place| totals[side][place as usize].into()).collect()),
+            cells,
+        }
     }
 }
 

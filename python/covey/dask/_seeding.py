@@ -38,7 +38,7 @@ def _draw(count: int, metric: Any, near: Floats | None, seed: int, n_jobs: int, 
     if metric[0] == "cosine":
         chances = chances * block.matrix.any(1)
     if near is not None:
-        distances = run(core.nearest, block.matrix, as_matrix(near), metric, True, n_jobs=n_jobs)[1]
+        distances = run(core.nearest, block.matrix, as_matrix(near), metric, True, False, n_jobs=n_jobs)[1]
         chances = chances * (distances if metric[0] == "cosine" else distances**2)
     with np.errstate(all="ignore"):
         keys = np.random.default_rng([seed, block.number]).standard_exponential(len(chances)) / chances

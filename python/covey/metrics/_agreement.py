@@ -9,7 +9,7 @@ import numpy as np
 from covey import _covey_core as core
 from covey import _parameters as check
 from covey._arrays import Integers
-from covey._labels import as_labels
+from covey._labels import as_codes
 from covey._runtime import Result, run
 
 _AVERAGES: dict[str, Callable[[float, float], float]] = {
@@ -21,7 +21,7 @@ _AVERAGES: dict[str, Callable[[float, float], float]] = {
 
 
 def _summed(function: Callable[..., Result], labels_true: Any, labels_pred: Any, n_jobs: int | None) -> Result:
-    labellings = as_labels(labels_true, "labels_true").codes, as_labels(labels_pred, "labels_pred").codes, None
+    labellings = as_codes(labels_true, "labels_true"), as_codes(labels_pred, "labels_pred"), None
     return run(function, labellings, n_jobs=n_jobs)
 
 

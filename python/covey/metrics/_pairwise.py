@@ -84,7 +84,7 @@ def pairwise_distances_argmin_min(
         found = np.array([(row.argmin(), row.min()) for row in _called_rows(oriented, x, y)])
         nearest, distances = found[:, 0], found[:, 1]
     else:
-        nearest, distances = run(core.nearest, x, y, named_metric(metric, p), True, n_jobs=n_jobs)
+        nearest, distances = run(core.nearest, x, y, named_metric(metric, p), True, False, n_jobs=n_jobs)
     dtype = np.result_type(x, y)
     if distances.max() > float(np.finfo(dtype).max):
         raise ValueError("the distances overflow float32; pass float64 data")

@@ -14,6 +14,7 @@ use self::medoids::Medoids;
 use super::checks::check_clusters;
 use super::restarts::best_of;
 use super::seeding;
+use crate::distance::points::Points;
 use crate::distance::precomputed::Cache;
 use crate::distance::source::Source;
 use crate::error::{Result, ensure};
@@ -22,10 +23,14 @@ use crate::matrix::{Weights, ids};
 use crate::neighbors::tree::Tree;
 use crate::parallel::Context;
 use crate::random::Random;
+use crate::simd::LANES;
 
 /// From this cost of a distance on, reading it back from memory is several times faster than working it out again, and
 /// a KD-tree no longer groups candidates well.
 const COSTLY: usize = 56;
+/// The matrix of this many rows stays in the processor's cache, and so pays from a lower cost on.
+const FEW_ROWS: usize = 1500;
+const COSTLY_FOR_FEW: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Search {
@@ -67,7 +72,10 @@ pub struct Problem<'a, T> {
 impl<'a, T: Float> Problem<'a, T> {
     fn new(context: &Context, source: &'a dyn Source<T>, weights: Weights<'a>, clusters: usize) -> Result<Self> {
         let mut candidates = candidates(source.rows(), weights, clusters);
-        let points = source.points().filter(|_| source.cost() < COSTLY && source.obeys_triangle_inequality());
+        // With fewer rows, a panel spans too much of the space.
+        let enough = |points: &&Points<T>| source.rows() >= LANES << points.measure.depth.min(6);
+        let points =
+            source.points().filter(enough).filter(|_| source.cost() < COSTLY && source.obeys_triangle_inequality());
         if let Some(points) = points {
             candidates = Tree::sorted(context, points.coordinates(), candidates)?.order;
         }
@@ -118,7 +126,8 @@ impl KMedoids {
         source: &dyn Source<T>,
         weights: Weights,
     ) -> Result<(Vec<u32>, Ending)> {
-        let worthwhile = source.cost() >= COSTLY && self.search != Search::Alternate;
+        let costly = source.cost() >= if source.rows() <= FEW_ROWS { COSTLY_FOR_FEW } else { COSTLY };
+        let worthwhile = costly && source.matrix().is_none() && self.search != Search::Alternate;
         let cache = if worthwhile { Cache::new(context, source)? } else { None };
         let source = cache.as_ref().map_or(source, |cache| cache);
         let problem = Problem::new(context, source, weights, self.clusters)?;

@@ -13,7 +13,7 @@ use self::narrow::Narrowed;
 use super::frame::Frame;
 use super::metric::Metric;
 use super::pair::squared_distance;
-use super::panel::Panel;
+use super::panel::{Panel, with_next};
 use super::points::{Plan, Points, embed, in_planned_width, same_columns};
 use super::sketch::{self, Sketch, TargetSketch};
 use crate::error::Result;
@@ -144,7 +144,7 @@ impl<'a, T: Float> Searcher<'a, T> {
         // `decide` gets a panel's rows, and the next panel's so that it can ask for them early.
         let mut tier = |ids: &[u32], left: &mut Vec<u32>, decide: &mut dyn FnMut([&[u32]; 2], &mut Found) -> u64| {
             left.clear();
-            for (ids, next) in ids.chunks(LANES).zip(ids.chunks(LANES).skip(1).chain([&[][..]])) {
+            for [ids, next] in with_next(ids) {
                 let all = first_lanes(ids.len());
                 let decided = decide([ids, next], found) & all;
                 emit(ids, found, decided);

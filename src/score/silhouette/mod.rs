@@ -1,7 +1,7 @@
 //! The silhouette (Rousseeuw 1987), by whichever exact route is estimated to be cheapest.
 //!
 //! Every route yields, for each row asked about, its summed distance to its own cluster and its least mean distance to
-//! another. None holds more than a fixed number of values per row.
+//! another. None holds much more per row than the row itself.
 
 mod direct;
 mod means;
@@ -146,7 +146,7 @@ fn cheapest<T: Float>(
     let per_pair = (source.cost() + 8) as f64;
     let direct = queries.len() as f64 * rows as f64 * per_pair;
     let mut costs = vec![(Route::Direct, direct)];
-    if queries.len() == rows && symmetric::fits(rows, count) {
+    if queries.len() == rows && symmetric::fits(rows, count, source.points().map_or(0, |points| points.measure.depth)) {
         // Each row also keeps a sum for each cluster.
         costs.push((Route::Symmetric, 0.55 * direct + 400.0 * (rows * count) as f64));
     }

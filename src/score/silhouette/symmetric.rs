@@ -14,9 +14,9 @@ use crate::parallel::{Context, blocks};
 use crate::simd::{LANES, Lanes};
 use crate::vectorized;
 
-/// Whether the table of rows by clusters is small: 32 MB, or 16 sums a row.
-pub fn fits(rows: usize, clusters: usize) -> bool {
-    clusters <= 16 || rows * clusters <= 4 << 20
+/// Whether the table of rows by clusters is small: 32 MB, and for each row 16 sums or one for each of its `columns`.
+pub fn fits(rows: usize, clusters: usize, columns: usize) -> bool {
+    rows * clusters <= (4 << 20) + rows * columns.max(16)
 }
 
 pub fn silhouette<T: Float>(context: &Context, source: &dyn Source<T>, clusters: &Clusters) -> Result<Vec<Parts>> {

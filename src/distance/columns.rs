@@ -1,0 +1,77 @@
+//! Tables stored column after column, as data frames are. Here a matrix's rows are the table's columns.
+
+use super::metric::Metric;
+use super::nearest::nearest_rows;
+use super::panel::{Panel, with_next};
+use super::points::Width;
+use super::scan::{LARGEST_VALUE, Magnitudes};
+use crate::error::Result;
+use crate::float::Float;
+use crate::matrix::{Matrix, Table, ids};
+use crate::parallel::{Context, blocks};
+use crate::vectorized;
+
+/// Rows of this size in all are still cached when they have been transposed.
+const BLOCK_BYTES: usize = 256 << 10;
+/// Each column is read in runs of this many values.
+const RUN: usize = 128;
+
+fn block_rows<T>(columns: Matrix<T>) -> usize {
+    (BLOCK_BYTES / (columns.rows() * size_of::<T>())).max(1).next_multiple_of(RUN)
+}
+
+/// Fills `out` with the table's rows, and returns whether all values are usable.
+pub fn to_rows<T: Float>(context: &Context, columns: Matrix<T>, out: &mut [T]) -> Result<bool> {
+    let size = block_rows(columns);
+    let tasks = blocks(columns.columns(), size).zip(out.chunks_mut(size * columns.rows()));
+    let usable = context.map_with(tasks, |panel, (rows, out)| {
+        transpose(columns.columns_in(rows), panel, out);
+        Ok(vectorized!(|simd| Magnitudes::of(simd, out)).largest <= LARGEST_VALUE)
+    })?;
+    Ok(!usable.contains(&false))
+}
+
+/// [`nearest_rows`] block by block, without a copy of the table. An error speaks of its block alone, so the caller
+/// should try again with all rows.
+pub fn nearest_in_blocks<T: Width>(
+    context: &Context,
+    metric: Metric,
+    columns: Matrix<T>,
+    y: Table,
+    labels: &mut [i32],
+    distances: &mut [f64],
+) -> Result<()> {
+    // Each block prepares the targets anew, which must cost little beside its search.
+    let size = block_rows(columns).max((16 * y.rows()).next_multiple_of(RUN));
+    let distances = distances.chunks_mut(size).chain(std::iter::repeat_with(Default::default));
+    context.begin("nearest", labels.len());
+    let tasks = blocks(labels.len(), size).zip(labels.chunks_mut(size)).zip(distances);
+    context.map_with(tasks, |(panel, values): &mut (Panel<T>, Vec<T>), ((rows, labels), distances)| {
+        values.resize(rows.len() * columns.rows(), T::ZERO);
+        transpose(columns.columns_in(rows), panel, values);
+        let shared = context.quiet().sized(values.len() * y.rows() / 16);
+        nearest_rows(&shared, metric, T::table(Matrix::new(values, columns.rows())), y, labels, distances)?;
+        context.advance(labels.len());
+        Ok(())
+    })?;
+    Ok(())
+}
+
+fn transpose<T: Float>(columns: Matrix<T>, panel: &mut Panel<T>, out: &mut [T]) {
+    let width = columns.rows();
+    if width <= 8 {
+        for column in 0..width {
+            out.chunks_exact_mut(width).zip(columns.row(column)).for_each(|(out, &value)| out[column] = value);
+        }
+        return;
+    }
+    let all = ids(0..width);
+    for (rows, out) in blocks(columns.columns(), RUN).zip(out.chunks_mut(RUN * width)) {
+        for [ids, next] in with_next(&all) {
+            panel.pack_before(columns.columns_in(rows.clone()), [ids, next]);
+            for (out, row) in out.chunks_exact_mut(width).zip(&panel.columns) {
+                out[ids[0] as usize..][..ids.len()].copy_from_slice(&row[..ids.len()]);
+            }
+        }
+    }
+}
