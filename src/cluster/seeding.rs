@@ -5,6 +5,7 @@
 
 use crate::distance::metric::Metric;
 use crate::distance::nearest::{Scratch, Searcher, Targets};
+use crate::distance::panel::Panel;
 use crate::distance::source::{Source, Sweeper};
 use crate::error::Result;
 use crate::float::Float;
@@ -49,7 +50,8 @@ struct Seeder<'a, T: Float> {
 }
 
 /// Consecutive rows, and what each trial would do to them.
-struct Block<T> {
+#[derive(Default)]
+struct Block<T: Float> {
     first: usize,
     costs: Vec<T>,
     /// The place among the seeds of each row's nearest.
@@ -57,19 +59,24 @@ struct Block<T> {
     /// The weighted sum of `costs`, and of each 64 of them.
     total: f64,
     subtotals: Vec<f64>,
-    /// Per trial, the rows that it wins, with their new costs.
-    wins: Vec<Vec<(u32, T)>>,
+    /// The rows that were measured against all trials.
+    exposed: Vec<u32>,
+    /// For each panel of `exposed` and each trial: the new costs, and the lanes where they are lower.
+    offers: Vec<Lanes<T>>,
+    won: Vec<u64>,
+    /// Where bytes screened the rows instead: each trial that wins a row, with the row and its new cost.
+    screened: Vec<(usize, u32, T)>,
     gains: Vec<f64>,
 }
 
-type Buffers<T> = (Sweeper<T>, Scratch<T>, Vec<u32>);
+type Buffers<T> = (Panel<T>, Scratch<T>);
 
 impl<T: Float> Seeder<'_, T> {
     /// Returns `count` different rows.
     fn choose(&self, context: &Context, count: usize, random: &mut Random) -> Result<Vec<u32>> {
         let (rows, trials) = (self.source.rows(), 2 + (count as f64).ln() as usize);
         let size = rows_per_task(self.source.cost() * 4).min(4096);
-        let mut blocks: Vec<_> = crate::parallel::blocks(rows, size).map(|rows| Block::new(rows, trials)).collect();
+        let mut blocks: Vec<_> = crate::parallel::blocks(rows, size).map(|rows| Block::new(rows)).collect();
         blocks.iter_mut().for_each(|block| block.add_up(self.weights));
         let mut seeds: Vec<u32> = Vec::with_capacity(count);
         let mut sweeper = Sweeper::default();
@@ -90,7 +97,7 @@ impl<T: Float> Seeder<'_, T> {
                 blocks.iter_mut().for_each(|block| block.costs.fill(T::INFINITY));
             }
             context.sized(rows * self.source.cost() * 16).map_with(&mut blocks, |buffers, block| {
-                self.score(context, block, &trials, &safe_costs, targets.as_ref(), buffers)
+                self.score(block, &trials, &safe_costs, targets.as_ref(), buffers)
             })?;
             let gain = |trial: usize| blocks.iter().map(|block| block.gains[trial]).sum::<f64>();
             let winner = (0..draws).min_by(|&a, &b| gain(b).total_cmp(&gain(a))).unwrap_or_default();
@@ -136,53 +143,47 @@ impl<T: Float> Seeder<'_, T> {
 
     fn score(
         &self,
-        context: &Context,
         block: &mut Block<T>,
         trials: &[u32],
         safe_costs: &[T],
         targets: Option<&Targets>,
-        (sweeper, scratch, exposed): &mut Buffers<T>,
+        (panel, scratch): &mut Buffers<T>,
     ) -> Result<()> {
-        let Block { first, costs, owners, wins, gains, .. } = block;
-        let first = *first;
-        exposed.resize(costs.len(), 0);
-        let mut count = 0;
-        for (place, (&cost, &owner)) in costs.iter().zip(&*owners).enumerate() {
-            exposed[count] = (first + place) as u32;
-            count += usize::from(cost > safe_costs[owner as usize]);
-        }
-        exposed.truncate(count);
-        wins.iter_mut().for_each(Vec::clear);
+        block.expose(safe_costs);
+        let Block { first, costs, exposed, offers, won, screened, gains, .. } = block;
+        let (first, costs) = (*first, &costs[..]);
         let cost = |row: u32| costs[row as usize - first];
+        *gains = vec![0.0; trials.len()];
+        screened.clear();
         if let Some((searcher, targets)) = self.screen.zip(targets) {
             let per_square = if searcher.points.measure.metric.is_angular() { 0.5 } else { 1.0 };
-            searcher.screen(
-                targets,
-                exposed,
-                |row| cost(row).to_f64() / per_square,
-                scratch,
-                |row, trial, square| {
-                    let new = T::from_f64(per_square * square);
-                    if new < cost(row) {
-                        wins[trial].push((row, new));
-                    }
-                },
-            );
+            let take = |row, trial, square| {
+                let new = T::from_f64(per_square * square);
+                if new < cost(row) {
+                    screened.push((trial, row, new));
+                    gains[trial] += self.weights.of(row as usize) * (cost(row) - new).to_f64();
+                }
+            };
+            searcher.screen(targets, exposed, |row| cost(row).to_f64() / per_square, scratch, take);
         }
-        for rows in exposed.chunks(LANES) {
-            let mut current = Lanes::default();
+        offers.resize(offers.len().max(exposed.len().div_ceil(LANES) * trials.len()), Lanes::default());
+        won.clear();
+        for (rows, offers) in exposed.chunks(LANES).zip(offers.chunks_mut(trials.len())) {
+            let (mut current, mut weights) = (Lanes::default(), Lanes::splat(1.0));
             current.iter_mut().zip(rows).for_each(|(current, &row)| *current = cost(row));
-            self.source.pack(rows, &mut sweeper.panel);
-            sweeper.against_panel(context, self.source, trials, |first, tile| {
-                vectorized!(|simd| for (wins, new) in wins[first..].iter_mut().zip(&*tile) {
-                    for lane in set_bits(new.below(simd, &current) & first_lanes(rows.len())) {
-                        wins.push((rows[lane], new[lane]));
-                    }
-                })
-            })?;
-        }
-        for (gain, wins) in gains.iter_mut().zip(&*wins) {
-            *gain = wins.iter().map(|&(row, new)| self.weights.of(row as usize) * (cost(row) - new).to_f64()).sum();
+            if let Some(all) = self.weights.0 {
+                weights.iter_mut().zip(rows).for_each(|(weight, &row)| *weight = all[row as usize]);
+            }
+            self.source.pack(rows, panel);
+            self.source.tile(trials, panel, offers)?;
+            vectorized!(|simd| for (gain, new) in gains.iter_mut().zip(&*offers) {
+                let mut savings = Lanes::default();
+                for lane in 0..LANES {
+                    savings[lane] = weights[lane] * T::ZERO.greater(current[lane] - new[lane]).to_f64();
+                }
+                *gain += savings.sum(simd);
+                won.push(new.below(simd, &current) & first_lanes(rows.len()));
+            });
         }
         Ok(())
     }
@@ -190,27 +191,39 @@ impl<T: Float> Seeder<'_, T> {
 
 impl<T: Float> Block<T> {
     /// Equal costs, so that the first seed is drawn by weight alone.
-    fn new(rows: std::ops::Range<usize>, trials: usize) -> Self {
-        let (costs, owners) = (vec![T::from(1u8); rows.len()], vec![0; rows.len()]);
+    fn new(rows: std::ops::Range<usize>) -> Self {
         Self {
             first: rows.start,
-            costs,
-            owners,
-            total: 0.0,
-            subtotals: Vec::new(),
-            wins: vec![Vec::new(); trials],
-            gains: vec![0.0; trials],
+            costs: vec![T::from(1u8); rows.len()],
+            owners: vec![0; rows.len()],
+            ..Self::default()
         }
     }
 
-    fn accept(&mut self, trial: usize, (owner, seed): (usize, u32), weights: Weights) {
-        for &(row, cost) in &self.wins[trial] {
-            let place = row as usize - self.first;
-            (self.costs[place], self.owners[place]) = (cost, owner as u32);
+    /// Lists the rows that cost more than is safe for their seed.
+    fn expose(&mut self, safe_costs: &[T]) {
+        self.exposed.resize(self.costs.len(), 0);
+        let (exposed, mut count) = (&mut self.exposed[..], 0);
+        for (row, (&cost, &owner)) in (self.first as u32..).zip(self.costs.iter().zip(&self.owners)) {
+            exposed[count] = row;
+            count += usize::from(cost > safe_costs[owner as usize]);
         }
+        self.exposed.truncate(count);
+    }
+
+    fn accept(&mut self, trial: usize, (owner, seed): (usize, u32), weights: Weights) {
+        let (costs, owners, first, mut changed) = (&mut self.costs[..], &mut self.owners[..], self.first, false);
+        let mut win = |row: u32, cost| {
+            (costs[row as usize - first], owners[row as usize - first], changed) = (cost, owner as u32, true)
+        };
+        let panels = self.offers.iter().zip(&self.won).skip(trial).step_by(self.gains.len());
+        for (rows, (new, &won)) in self.exposed.chunks(LANES).zip(panels) {
+            set_bits(won).for_each(|lane| win(rows[lane], new[lane]));
+        }
+        self.screened.iter().filter(|won| won.0 == trial).for_each(|&(_, row, cost)| win(row, cost));
         // Whatever rounding made of it, a seed must never be drawn again.
         let own = self.costs.get_mut((seed as usize).wrapping_sub(self.first)).map(|cost| *cost = T::ZERO);
-        if own.is_some() || !self.wins[trial].is_empty() {
+        if own.is_some() || changed {
             self.add_up(weights);
         }
     }
