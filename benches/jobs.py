@@ -72,6 +72,19 @@ def fitted_kmeans(method: str, X: Any, k: int) -> Calls:
     return calls | (faiss if _single(X) and method == "predict" else {})
 
 
+def nearest_prototype(kind: str, X: Any, k: int) -> Calls:
+    """``predict``, against the fastest ways to find the nearest of the same rows."""
+    side = max(round(k**0.5), 2)
+    model = covey.KMedoids(k, init="random", max_iter=0) if kind == "KMedoids" else covey.SOM((side, side), n_epochs=2)
+    model.fit(X[: 4 * k])
+    rows = model.cluster_centers_ if kind == "KMedoids" else model.weights_.reshape(side**2, -1)
+    calls = {
+        "covey": lambda: model.predict(X),
+        "sklearn": lambda: lib["sklearn.metrics"].pairwise_distances_argmin(X, rows),
+    }
+    return calls | ({"faiss": lambda: lib["faiss"].knn(np.asarray(X), rows, 1)} if _single(X) else {})
+
+
 def kmedoids(X: Any, k: int, metric: str = "euclidean", method: str = "fasterpam") -> Calls:
     def peer(**options: Any) -> float:
         matrix = lib["sklearn.metrics"].pairwise_distances(np.asarray(X), metric=metric).T  # it walks columns
@@ -86,13 +99,25 @@ def kmedoids(X: Any, k: int, metric: str = "euclidean", method: str = "fasterpam
     }
 
 
+def _median_eps(X: Any, metric: str = "euclidean") -> float:
+    return float(np.median(covey.k_distances(X, 8, metric))) * 1.0001 or 1e-3
+
+
 def dbscan(X: Any, metric: str = "euclidean", eps: float | None = None) -> Calls:
     """By default with an eps that makes about half the rows core points."""
-    eps = eps or float(np.median(covey.k_distances(X, 8, metric))) * 1.0001 or 1e-3
+    eps = eps or _median_eps(X, metric)
     calls = _each(_CLUSTER, lambda module: module.DBSCAN(eps, min_samples=8, metric=metric, n_jobs=-1).fit(X))
     if metric == "euclidean" and 2 <= X.shape[1] <= 20:
         calls = {"dbscan": lambda: lib["dbscan"].DBSCAN(np.ascontiguousarray(X, float), eps=eps, min_samples=8)} | calls
     return calls
+
+
+def dbscan_predict(X: Any) -> Calls:
+    """No peer predicts, so against the search for the nearest core point. Both build their index once."""
+    model = covey.DBSCAN(_median_eps(X), min_samples=8).fit(X)
+    search = lib["sklearn.neighbors"].NearestNeighbors(n_neighbors=1, n_jobs=-1).fit(model.components_)
+    model.predict(X[:1])
+    return {"covey": lambda: model.predict(X), "sklearn": lambda: search.kneighbors(np.asarray(X))}
 
 
 def k_distances(X: Any, metric: str = "euclidean") -> Calls:

@@ -54,6 +54,10 @@ def quadratic(limit: float) -> Callable[[int, int, int], bool]:
     return lambda n, d, k: n * n * (d + 100) < limit
 
 
+def searched(n: int, d: int, k: int) -> bool:
+    return n * min(n, 4**d * 50) * (d + 30) < 3e10
+
+
 KINDS = {
     "KMeans.fit": Kind(jobs.kmeans, linear(2e9)),
     "KMeans.fit, 10 steps": Kind(jobs.lloyd, linear(1e10)),
@@ -63,10 +67,10 @@ KINDS = {
     "KMedoids.fit": Kind(jobs.kmedoids, quadratic(1e10), ("euclidean", "euclidean", "manhattan", "cosine")),
     "DBSCAN.fit": Kind(
         lambda X, k, metric: jobs.dbscan(X, metric),
-        lambda n, d, k: n * min(n, 4**d * 50) * (d + 30) < 3e10,
+        searched,
         ("euclidean", "euclidean", "manhattan", "chebyshev", "haversine"),
     ),
-    "k_distances": Kind(lambda X, k: jobs.k_distances(X), lambda n, d, k: n * min(n, 4**d * 50) * (d + 30) < 3e10),
+    "k_distances": Kind(lambda X, k: jobs.k_distances(X), searched),
     "FuzzyCMeans.fit": Kind(jobs.fuzzy, linear(3e8, 5e6)),
     "FuzzyCMeans.predict_proba": Kind(jobs.memberships, linear(2e9, 2e7)),
     "SOM.fit": Kind(jobs.som, linear(2e9, 4e7)),
@@ -80,6 +84,9 @@ KINDS = {
     "silhouette_score, other metrics": Kind(jobs.silhouette, lambda n, d, k: n * n * (d + 10) < 1e9, METRICS[1:]),
     "calinski_harabasz_score": Kind(partial(jobs.dispersion, "calinski_harabasz_score"), linear(1e10, 1e9)),
     "davies_bouldin_score": Kind(partial(jobs.dispersion, "davies_bouldin_score"), linear(1e10, 1e9)),
+    "KMedoids.predict": Kind(partial(jobs.nearest_prototype, "KMedoids"), linear(2e10)),
+    "SOM.predict": Kind(partial(jobs.nearest_prototype, "SOM"), linear(2e10)),
+    "DBSCAN.predict": Kind(lambda X, k: jobs.dbscan_predict(X), searched),
 }
 
 

@@ -140,3 +140,14 @@ def test_rows_that_bytes_cannot_tell_apart(dtype):
     X = np.random.default_rng(0).random((4000, 300)).astype(dtype)
     Y = (0.5 + 1e-3 * (X[:120] - 0.5)).astype(dtype)
     assert np.array_equal(pairwise_distances_argmin_min(X, Y)[0], distances(X, Y, "sqeuclidean").argmin(1))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean"])
+def test_rows_that_are_sorted_for_many_targets(metric, dtype):
+    X, Y = np.split(np.random.default_rng(0).integers(300, size=(6000, 2)).astype(dtype), [5000])
+    (nearest, found), D = pairwise_distances_argmin_min(X, Y, metric), distances(X, Y, metric)
+    assert np.array_equal(nearest, D.argmin(1))
+    np.testing.assert_allclose(found, D.min(1), 1e-6)
+    X[4321, 1] = np.nan
+    with pytest.raises(ValueError, match="row 4321, column 1"):
+        pairwise_distances_argmin_min(X, Y, metric)

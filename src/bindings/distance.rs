@@ -4,10 +4,12 @@ use pyo3::prelude::*;
 
 use super::arrays::{Array, output};
 use super::runtime::Runner;
-use crate::distance::columns::nearest_in_blocks;
+use crate::cluster::sorted;
+use crate::distance::columns::search_in_blocks;
 use crate::distance::metric::Metric;
-use crate::distance::{nearest::nearest_rows, pairwise::pairwise as distances, precomputed, scan};
+use crate::distance::{pairwise::pairwise as distances, precomputed, scan};
 use crate::matrix::{Table, in_either_width};
+use crate::parallel::Context;
 
 /// A metric's name and `p`.
 pub struct NamedMetric(pub Metric);
@@ -93,14 +95,17 @@ pub fn nearest<'py>(
     let (x, y) = (x.table()?, y.table()?);
     let [rows, columns] = if by_column { [x.columns(), x.rows()] } else { [x.rows(), x.columns()] };
     let terms = rows as f64 * (y.rows() + 16) as f64 * (columns + 4) as f64;
+    let search = |context: &Context, x: Table, labels: &mut [i32], distances: &mut [f64]| {
+        sorted::nearest(context, metric.0, x, y, labels, distances)
+    };
     let mut distances = py.None().into_bound(py);
     let labels = output(py, &[rows], |labels| {
         distances = output(py, &[if measured { rows } else { 0 }], |distances| {
             runner.run(py, terms, |context| {
                 if by_column {
-                    in_either_width!(Table, x, |x| nearest_in_blocks(context, metric.0, x, y, labels, distances))
+                    in_either_width!(Table, x, |x| search_in_blocks(context, x, y.rows(), (labels, distances), search))
                 } else {
-                    nearest_rows(context, metric.0, x, y, labels, distances)
+                    search(context, x, labels, distances)
                 }
             })
         })?;

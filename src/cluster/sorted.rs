@@ -2,8 +2,8 @@
 //! search can rule out most centres for a whole panel at once.
 
 use crate::distance::metric::Metric;
-use crate::distance::nearest::shortlist;
-use crate::distance::points::{Plan, Points, Width};
+use crate::distance::nearest::{nearest_rows, shortlist};
+use crate::distance::points::{Plan, Points, Width, in_planned_width};
 use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::{Matrix, Table, Weights, ids, in_either_width};
@@ -11,7 +11,38 @@ use crate::neighbors::tree::Tree;
 use crate::parallel::Context;
 
 /// Sorting a row takes about as long as comparing it with this many centres.
-const SORTING_COST: usize = 2500;
+const SORTING_COST: usize = 800;
+
+fn pays(metric: Metric, table: Table, centres: usize, searches: usize) -> bool {
+    matches!(metric, Metric::Euclidean | Metric::SquaredEuclidean)
+        && shortlist::pays(table.columns(), centres)
+        && centres * searches >= SORTING_COST
+        // With fewer rows, a panel spans too much of the space.
+        && table.rows() >= 1024 << table.columns()
+}
+
+/// [`nearest_rows`], on sorted rows if that pays.
+pub fn nearest(
+    context: &Context,
+    metric: Metric,
+    x: Table,
+    y: Table,
+    labels: &mut [i32],
+    distances: &mut [f64],
+) -> Result<()> {
+    if !pays(metric, x, y.rows(), 1) {
+        return nearest_rows(context, metric, x, y, labels, distances);
+    }
+    let plan = Plan::new(context, metric, &[("X", x), ("Y", y)])?;
+    in_planned_width!(plan, |T| {
+        with_sorted_copy(context, &plan.points::<T>(context, x)?, Weights(None), |points, _, order| {
+            nearest_rows(context, metric, points.original, y, labels, distances)?;
+            to_row_order(labels, order);
+            to_row_order(distances, order);
+            Ok(())
+        })
+    })
+}
 
 /// Runs `fit` on the rows, sorted if that pays for `searches` among so many `centres`. `labels` finds the labels in its
 /// result, to put them back in row order.
@@ -22,18 +53,12 @@ pub fn in_best_order<T: Width, R>(
     fit: impl FnOnce(&Points<T>, Weights) -> Result<R>,
     labels: impl FnOnce(&mut R) -> &mut Vec<u32>,
 ) -> Result<R> {
-    let pays = points.measure.metric == Metric::Euclidean
-        && shortlist::pays(points.measure.depth, centres)
-        && centres * searches >= SORTING_COST
-        // With fewer rows, a panel spans too much of the space.
-        && points.original.rows() >= 1024 << points.measure.depth;
-    if !pays {
+    if !pays(points.measure.metric, points.original, centres, searches) {
         return fit(points, weights);
     }
     with_sorted_copy(context, points, weights, |points, weights, order| {
         let mut result = fit(points, weights)?;
-        let labels = labels(&mut result);
-        *labels = in_row_order(labels, order);
+        to_row_order(labels(&mut result), order);
         Ok(result)
     })
 }
@@ -69,9 +94,8 @@ fn gathered<T: Float>(context: &Context, rows: Matrix<T>, order: &[u32]) -> Resu
     Ok(values)
 }
 
-/// The labels of sorted rows, where their rows stood before.
-pub fn in_row_order(labels: &[u32], order: &[u32]) -> Vec<u32> {
-    let mut unsorted = crate::memory::zeros(labels.len());
-    order.iter().zip(labels).for_each(|(&row, &label)| unsorted[row as usize] = label);
-    unsorted
+/// Moves the values of sorted rows to where their rows stood before.
+pub fn to_row_order<V: Copy>(values: &mut [V], order: &[u32]) {
+    let sorted = Vec::from(&*values);
+    order.iter().zip(sorted).for_each(|(&row, value)| values[row as usize] = value);
 }

@@ -1,7 +1,5 @@
 //! Tables stored column after column, as data frames are. Here a matrix's rows are the table's columns.
 
-use super::metric::Metric;
-use super::nearest::nearest_rows;
 use super::panel::{Panel, with_next};
 use super::points::Width;
 use super::scan::{LARGEST_VALUE, Magnitudes};
@@ -31,26 +29,25 @@ pub fn to_rows<T: Float>(context: &Context, columns: Matrix<T>, out: &mut [T]) -
     Ok(!usable.contains(&false))
 }
 
-/// [`nearest_rows`] block by block, without a copy of the table. An error speaks of its block alone, so the caller
-/// should try again with all rows.
-pub fn nearest_in_blocks<T: Width>(
+/// Runs a `search` among so many `targets` block by block, without a copy of the table. An error speaks of its block
+/// alone, so the caller should try again with all rows.
+pub fn search_in_blocks<T: Width>(
     context: &Context,
-    metric: Metric,
     columns: Matrix<T>,
-    y: Table,
-    labels: &mut [i32],
-    distances: &mut [f64],
+    targets: usize,
+    (labels, distances): (&mut [i32], &mut [f64]),
+    search: impl Fn(&Context, Table, &mut [i32], &mut [f64]) -> Result<()> + Sync,
 ) -> Result<()> {
     // Each block prepares the targets anew, which must cost little beside its search.
-    let size = block_rows(columns).max((16 * y.rows()).next_multiple_of(RUN));
+    let size = block_rows(columns).max((16 * targets).next_multiple_of(RUN));
     let distances = distances.chunks_mut(size).chain(std::iter::repeat_with(Default::default));
     context.begin("nearest", labels.len());
     let tasks = blocks(labels.len(), size).zip(labels.chunks_mut(size)).zip(distances);
     context.map_with(tasks, |(panel, values): &mut (Panel<T>, Vec<T>), ((rows, labels), distances)| {
         values.resize(rows.len() * columns.rows(), T::ZERO);
         transpose(columns.columns_in(rows), panel, values);
-        let shared = context.quiet().sized(values.len() * y.rows() / 16);
-        nearest_rows(&shared, metric, T::table(Matrix::new(values, columns.rows())), y, labels, distances)?;
+        let shared = context.quiet().sized(values.len() * targets / 16);
+        search(&shared, T::table(Matrix::new(values, columns.rows())), labels, distances)?;
         context.advance(labels.len());
         Ok(())
     })?;

@@ -10,7 +10,7 @@ mod link;
 mod predict;
 
 pub use self::predict::CoreIndex;
-use super::sorted::{in_row_order, with_sorted_copy};
+use super::sorted::{to_row_order, with_sorted_copy};
 use crate::distance::points::{Points, Width};
 use crate::distance::source::Source;
 use crate::distance::within::{Given, Radius, Within};
@@ -68,7 +68,7 @@ impl Dbscan {
         };
         with_sorted_copy(context, points, weights, |points, weights, order| {
             let index = boxes::around(context, points, Tree { order: ids(0..rows) })?;
-            let Fit { labels, cores, clusters } = self.search(context, points, weights, index, Some(order))?;
+            let Fit { mut labels, cores, clusters } = self.search(context, points, weights, index, Some(order))?;
             let mut is_core = vec![0u64; rows.div_ceil(64)];
             cores
                 .into_iter()
@@ -78,7 +78,8 @@ impl Dbscan {
                 .step_by(64)
                 .zip(is_core)
                 .flat_map(|(first, bits)| set_bits(bits).map(move |at| first + at as u32));
-            Ok(Fit { labels: in_row_order(&labels, order), cores: cores.collect(), clusters })
+            to_row_order(&mut labels, order);
+            Ok(Fit { labels, cores: cores.collect(), clusters })
         })
     }
 

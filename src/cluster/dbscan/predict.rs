@@ -1,7 +1,7 @@
 //! A fitted model's core rows, indexed once for any number of predictions.
 
 use super::border;
-use crate::cluster::sorted::in_row_order;
+use crate::cluster::sorted::to_row_order;
 use crate::distance::metric::Metric;
 use crate::distance::points::{Plan, Points};
 use crate::distance::within::Radius;
@@ -38,6 +38,8 @@ impl CoreIndex {
         let within = Radius::new(&queries, &cores, eps);
         let search = Search::new(&self.tree, &within, eps, self.boxes.as_ref().map(|boxes| (boxes, &queries)));
         let order = Tree::sorted(context, queries.coordinates(), ids(0..table.rows()))?.order;
-        Ok(in_row_order(&border::lowest_labels(context, &search, (&self.labels, &self.lowest), &order)?, &order))
+        let mut labels = border::lowest_labels(context, &search, (&self.labels, &self.lowest), &order)?;
+        to_row_order(&mut labels, &order);
+        Ok(labels)
     }
 }
