@@ -1,6 +1,6 @@
 """Turns labels of any kind into integers, without merging distinct ones."""
 
-from array import array as typed_array
+import struct
 from contextlib import suppress
 from numbers import Complex
 from typing import Any, NamedTuple, NoReturn
@@ -44,6 +44,8 @@ def as_codes(labels: Any, name: str) -> Integers:
 
 
 def as_labels(labels: Any, name: str) -> Labels:
+    if isinstance(labels, list | tuple):
+        labels = _sequence(labels)
     if type(labels) is np.ndarray and labels.ndim == 1 and labels.dtype in _NATIVE:
         return Labels(labels if labels.flags.c_contiguous and labels.flags.aligned else labels.copy())
     refuse_lazy(labels)
@@ -53,7 +55,7 @@ def as_labels(labels: Any, name: str) -> Labels:
         return _ranked(codes, np.asarray(distinct), name)
     if np.ma.isMaskedArray(labels) and np.ma.is_masked(labels):
         _refuse_missing(np.ma.getmaskarray(labels), name)
-    array = _sequence(labels) if isinstance(labels, list | tuple) else np.asarray(labels)
+    array = np.asarray(labels)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
@@ -94,8 +96,8 @@ def _mixed_key(label: Any) -> tuple[str, Any]:
 def _sequence(labels: Any) -> NDArray[Any]:
     """NumPy would turn [1, "1"] into equal strings, and large integers beside a float into equal floats."""
     if labels and type(labels[0]) is int:
-        with suppress(TypeError, OverflowError):
-            return np.asarray(typed_array("q", labels))
+        with suppress(struct.error, TypeError):
+            return np.frombuffer(struct.pack(f"{len(labels)}q", *labels), np.int64)
     kinds = set(map(type, labels))
     if kinds == {list}:
         return np.array(labels, object)

@@ -91,24 +91,22 @@ pub fn dispersion(py: Python, x: Array, labels: LabelArray, davies_bouldin: bool
 pub struct Labellings<'py>(LabelArray<'py>, LabelArray<'py>, WeightArray<'py>);
 
 impl Labellings<'_> {
-    fn with_table<R: Send>(
+    fn run<R: Send>(
         &self,
         py: Python,
         runner: Runner,
-        read: fn(&Context, Contingency) -> Result<R>,
+        job: impl FnOnce(&Context, [Labels; 2], Weights) -> Result<R> + Send,
     ) -> PyResult<R> {
         let sides = [self.0.labels()?, self.1.labels()?];
-        let weights: Weights = arrays::weights(&self.2, sides[0].count())?;
-        runner.run(py, 32.0 * sides[0].count() as f64, |context| {
-            read(context, Contingency::new(context, sides, weights)?)
-        })
+        let weights = arrays::weights(&self.2, sides[0].count())?;
+        runner.run(py, 32.0 * sides[0].count() as f64, |context| job(context, sides, weights))
     }
 }
 
 /// Returns each side's classes, then the row, column and count of each used cell.
 #[pyfunction]
 pub fn contingency<'py>(py: Python<'py>, labellings: Labellings, runner: Runner) -> PyResult<Bound<'py, PyTuple>> {
-    let Contingency { classes, cells, .. } = labellings.with_table(py, runner, |_, table| Ok(table))?;
+    let Contingency { classes, cells, .. } = labellings.run(py, runner, Contingency::new)?;
     let [left, right] = classes.map(|classes| PyArray1::from_vec(py, classes));
     let [rows, columns] = [0, 1].map(|side| PyArray1::from_iter(py, cells.iter().map(|(at, _)| at[side] as isize)));
     (left, right, rows, columns, PyArray1::from_iter(py, cells.iter().map(|&(_, count)| count))).into_pyobject(py)
@@ -116,18 +114,21 @@ pub fn contingency<'py>(py: Python<'py>, labellings: Labellings, runner: Runner)
 
 #[pyfunction]
 pub fn pair_counts(py: Python, labellings: Labellings, runner: Runner) -> PyResult<[[u128; 2]; 2]> {
-    labellings.with_table(py, runner, |_, table| Ok(agreement::pair_counts(&table)))
+    labellings.run(py, runner, agreement::pair_counts)
 }
 
 #[pyfunction]
 pub fn information(py: Python, labellings: Labellings, runner: Runner) -> PyResult<(f64, [f64; 2])> {
-    labellings.with_table(py, runner, |_, table| Ok(agreement::information(&table)))
+    labellings.run(py, runner, |context, sides, weights| {
+        Ok(agreement::information(&Contingency::new(context, sides, weights)?))
+    })
 }
 
 /// [`information`], and the mutual information that chance would give.
 #[pyfunction]
 pub fn adjusted_information(py: Python, labellings: Labellings, runner: Runner) -> PyResult<((f64, [f64; 2]), f64)> {
-    labellings.with_table(py, runner, |context, table| {
+    labellings.run(py, runner, |context, sides, weights| {
+        let table = Contingency::new(context, sides, weights)?;
         Ok((agreement::information(&table), agreement::expected_information(context, &table)?))
     })
 }

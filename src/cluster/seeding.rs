@@ -89,7 +89,8 @@ impl<T: Float> Seeder<'_, T> {
             let draws = if seeds.is_empty() { 1 } else { trials };
             let trials: Vec<u32> = (0..draws).map(|_| self.draw(&blocks, random.unit() * total)).collect();
             let safe_costs = self.safe_costs(context, &mut sweeper, &trials, &seeds)?;
-            let targets = self.screen.filter(|_| !seeds.is_empty()).map(|searcher| {
+            // Among few seeds, the trials win so many rows that a screen would save nothing.
+            let targets = self.screen.filter(|_| seeds.len() > draws).map(|searcher| {
                 let rows = searcher.points.coordinates();
                 searcher.targets(Table::Double(Matrix::new(&rows.gather(&trials), rows.columns())))
             });

@@ -3,6 +3,7 @@
 //! The frame affects speed alone: a row that it suits badly gets wide error bounds and goes on to float64.
 
 use crate::distance::points::Points;
+use crate::distance::scan::Magnitudes;
 use crate::float::Float;
 use crate::matrix::Matrix;
 use crate::vectorized;
@@ -22,10 +23,18 @@ impl<T: Float> Frame<T> {
     pub fn new(points: &Points<T>) -> Self {
         let matrix = points.coordinates();
         let sample: [&[T]; SAMPLE] = std::array::from_fn(|at| matrix.row((2 * at + 1) * matrix.rows() / (2 * SAMPLE)));
-        let origin: Vec<T> =
-            (0..matrix.columns()).map(|column| T::from_f64(median(sample.map(|row| row[column].to_f64())))).collect();
-        let reach = |row: &[T]| row.iter().zip(&origin).fold(0.0, |most, (&a, &b)| (a - b).to_f64().abs().max(most));
-        let reaches = sample.map(reach);
+        let (mut origin, mut offsets) = (vec![T::ZERO; matrix.columns()], vec![T::ZERO; matrix.columns()]);
+        let mut reaches = [0.0; SAMPLE];
+        vectorized!(|simd| {
+            let [a, b, c, d, e, f, g, h, i] = sample.map(|row| &row[..origin.len()]);
+            for (at, origin) in origin.iter_mut().enumerate() {
+                *origin = median([a[at], b[at], c[at], d[at], e[at], f[at], g[at], h[at], i[at]]);
+            }
+            for (reach, row) in reaches.iter_mut().zip(sample) {
+                offsets.iter_mut().zip(row.iter().zip(&origin)).for_each(|(offset, (&a, &b))| *offset = a - b);
+                *reach = Magnitudes::of(simd, &offsets).largest;
+            }
+        });
         let typical =
             [median(reaches), reaches.into_iter().fold(0.0, f64::max)].into_iter().find(|size| size.is_normal());
         let limit = if T::IS_SINGLE { 100.0 } else { 500.0 };
@@ -55,8 +64,9 @@ impl<T: Float> Frame<T> {
 }
 
 /// The median of three medians of three, which takes no branch.
-fn median(values: [f64; SAMPLE]) -> f64 {
-    let middle = |a: f64, b: f64, c: f64| a.lesser(b).greater(a.greater(b).lesser(c));
-    let [a, b, c] = [0, 1, 2].map(|at| middle(values[at], values[at + 3], values[at + 6]));
-    middle(a, b, c)
+#[inline(always)]
+fn median<T: Float>(values: [T; SAMPLE]) -> T {
+    let middle = |a: T, b: T, c: T| a.lesser(b).greater(a.greater(b).lesser(c));
+    let third = |at: usize| middle(values[at], values[at + 3], values[at + 6]);
+    middle(third(0), third(1), third(2))
 }

@@ -1,6 +1,6 @@
 //! Arithmetic on one row or one pair of rows, for work that is too scattered to fill a tile.
 
-use fearless_simd::{f64x8, prelude::*};
+use fearless_simd::{f32x16, f64x8, mask32x16, prelude::*};
 
 use crate::float::Float;
 use crate::simd::Vector;
@@ -39,6 +39,20 @@ pub fn squared_distance<S: Simd, A: Float, B: Float>(simd: S, a: &[A], b: &[B]) 
         sum += (a.to_f64() - b.to_f64()).powi(2);
     }
     sum
+}
+
+/// The same in float32, for rows of at least 16 columns, in a chain of at most n/16 + 24 additions.
+#[inline(always)]
+pub fn narrow_square<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
+    let mut sums = [f32x16::splat(simd, 0.0); 2];
+    for (a, b) in a.as_chunks().0.iter().zip(b.as_chunks().0) {
+        let difference = f32x16::load_array_ref(simd, a) - f32x16::load_array_ref(simd, b);
+        sums = [sums[1], difference.mul_add(difference, sums[0])];
+    }
+    // The last vector overlaps the one before.
+    let rest = f32x16::from_slice(simd, &a[a.len() - 16..]) - f32x16::from_slice(simd, &b[b.len() - 16..]);
+    let rest = mask32x16::from_bitmask(simd, 0xffff_0000 >> (a.len() % 16)).select(rest, f32x16::splat(simd, 0.0));
+    rest.mul_add(rest, sums[0] + sums[1]).reduce_sum()
 }
 
 /// The sum of a row's squares, in float64.

@@ -1,18 +1,29 @@
 //! The sums over a contingency table from which the agreement scores follow.
 
-use super::contingency::Contingency;
+use super::contingency::{Contingency, Dense};
+use super::labels::Labels;
 use crate::error::Result;
+use crate::matrix::Weights;
 use crate::parallel::Context;
 
 /// Ordered pairs of different rows, by whether the first and the second labelling put them together (Hubert and
 /// Arabie 1985).
-pub fn pair_counts(table: &Contingency) -> [[u128; 2]; 2] {
-    fn pairs(sizes: impl IntoIterator<Item = f64>) -> u128 {
-        sizes.into_iter().map(|size| u128::from(size as u64)).map(|size| size * size - size).sum()
+pub fn pair_counts(context: &Context, sides: [Labels; 2], weights: Weights) -> Result<[[u128; 2]; 2]> {
+    // Whole weights can stand for more rows than 32 bits count.
+    fn weighted(sizes: impl Iterator<Item = f64>) -> u128 {
+        sizes.map(|size| u128::from(size as u64)).map(|size| size * size - size).sum()
     }
-    let (all, both) = (pairs([table.sizes[0].iter().sum()]), pairs(table.cells.iter().map(|&(_, count)| count)));
-    let [first, second] = table.sizes.each_ref().map(|sizes| pairs(sizes.iter().copied()));
-    [[all + both - first - second, second - both], [first - both, both]]
+    let counted = |sizes: &[u32]| {
+        u128::from(sizes.iter().map(|&size| u64::from(size) * u64::from(size.wrapping_sub(1))).sum::<u64>())
+    };
+    let [all, both, first, second] = if let Some(Dense { counts, totals, .. }) = Dense::new(context, sides, weights)? {
+        [&[sides[0].count() as u32], &counts[..], &totals[0], &totals[1]].map(counted)
+    } else {
+        let Contingency { sizes, cells, .. } = Contingency::sparsely(context, sides, weights)?;
+        let [first, second] = sizes.each_ref().map(|sizes| weighted(sizes.iter().copied()));
+        [weighted([sizes[0].iter().sum()].into_iter()), weighted(cells.iter().map(|&(_, count)| count)), first, second]
+    };
+    Ok([[all + both - first - second, second - both], [first - both, both]])
 }
 
 /// The mutual information and each side's entropy, in nats.

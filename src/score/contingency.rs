@@ -20,20 +20,14 @@ pub struct Contingency {
 
 impl Contingency {
     pub fn new(context: &Context, sides: [Labels; 2], weights: Weights) -> Result<Self> {
-        let [rows, others] = sides.map(|side| side.count());
-        ensure!(rows == others, "the two label arrays differ in length: {rows} and {others}");
-        if weights.0.is_none() {
-            // A glance usually sees the lowest and highest labels, and saves a pass over memory.
-            for step in [64, 1] {
-                let spans = [sides[0].span(context, step)?, sides[1].span(context, step)?];
-                if spans[0].len.saturating_mul(spans[1].len) > MAX_DENSE_CELLS.min(16 * rows as u64 + 256) {
-                    break;
-                }
-                if let Some(counts) = count_densely(context, sides, spans)? {
-                    return Ok(Self::from_dense(&counts, spans));
-                }
-            }
+        match Dense::new(context, sides, weights)? {
+            Some(dense) => Ok(Self::from_dense(&dense)),
+            None => Self::sparsely(context, sides, weights),
         }
+    }
+
+    /// For labels that [`Dense::new`] has checked and turned down.
+    pub fn sparsely(context: &Context, sides: [Labels; 2], weights: Weights) -> Result<Self> {
         let encoded = context.map(sides, |side| side.encode(context))?;
         let [left, right] = <[Encoded; 2]>::try_from(encoded).unwrap_or_else(|_| unreachable!("there are two sides"));
         let (cells, classes) = (count_sparsely(&left, &right, weights), [left.classes, right.classes]);
@@ -45,21 +39,15 @@ impl Contingency {
         Ok(Self { classes, sizes, cells })
     }
 
-    fn from_dense(counts: &[u32], spans: [Span; 2]) -> Self {
-        let (width, mut totals) = (spans[1].len as usize, spans.map(|span| vec![0u32; span.len as usize]));
-        let ([across, down], mut used) = (&mut totals, 0);
-        vectorized!(|_| for (row, across) in counts.chunks_exact(width).zip(across) {
-            for (down, &count) in down.iter_mut().zip(row) {
-                (*across, *down, used) = (*across + count, *down + count, used + u32::from(count > 0));
-            }
-        });
+    fn from_dense(Dense { counts, spans, totals }: &Dense) -> Self {
+        let (width, used) = (totals[1].len(), counts.iter().filter(|&&count| count > 0).count());
         let places = totals.each_ref().map(|totals| {
             let mut places = ids(0..totals.len());
             places.retain(|&place| totals[place as usize] > 0);
             places
         });
         // Every cell is written and only the used ones are kept, since a branch could not be foreseen.
-        let (mut cells, mut kept) = (vec![([0; 2], 0.0); used as usize + 1], 0);
+        let (mut cells, mut kept) = (vec![([0; 2], 0.0); used + 1], 0);
         for (row, &place) in (0..).zip(&places[0]) {
             let counts = &counts[place as usize * width..];
             for (column, &place) in (0..).zip(&places[1]) {
@@ -74,6 +62,39 @@ impl Contingency {
             sizes: [0, 1].map(|side| places[side].iter().map(|&place| totals[side][place as usize].into()).collect()),
             cells,
         }
+    }
+}
+
+/// The whole table, with a cell for every two integers in the labels' spans.
+pub struct Dense {
+    pub counts: Vec<u32>,
+    spans: [Span; 2],
+    /// The sums of its rows and of its columns.
+    pub totals: [Vec<u32>; 2],
+}
+
+impl Dense {
+    /// `None` with weights, or if the table would be large beside the labels.
+    pub fn new(context: &Context, sides: [Labels; 2], weights: Weights) -> Result<Option<Self>> {
+        let [rows, others] = sides.map(|side| side.count());
+        ensure!(rows == others, "the two label arrays differ in length: {rows} and {others}");
+        // A glance usually sees the lowest and highest labels, and saves a pass over memory.
+        for step in [64, 1].into_iter().filter(|_| weights.0.is_none()) {
+            let spans = [sides[0].span(context, step)?, sides[1].span(context, step)?];
+            if spans[0].len.saturating_mul(spans[1].len) > MAX_DENSE_CELLS.min(16 * rows as u64 + 256) {
+                break;
+            }
+            if let Some(counts) = count_densely(context, sides, spans)? {
+                let mut totals = spans.map(|span| vec![0u32; span.len as usize]);
+                let [across, down] = &mut totals;
+                for (row, across) in counts.chunks_exact(down.len()).zip(across) {
+                    down.iter_mut().zip(row).for_each(|(down, count)| *down += count);
+                    *across = row.iter().sum();
+                }
+                return Ok(Some(Self { counts, spans, totals }));
+            }
+        }
+        Ok(None)
     }
 }
 

@@ -58,9 +58,8 @@ impl<'a> Labels<'a> {
         let ends = context.map_with(blocks(self.count(), LABELS_PER_TASK * step), |buffer, rows| {
             let (mut low, mut high) = (i64::MAX, i64::MIN);
             vectorized!(|_| for start in rows.clone().step_by(1024 * step) {
-                for &label in self.read(start..rows.end.min(start + 1024), buffer) {
-                    (low, high) = (low.min(label), high.max(label));
-                }
+                let labels = self.read(start..rows.end.min(start + 1024), buffer).iter().copied();
+                (low, high) = (labels.clone().fold(low, i64::min), labels.fold(high, i64::max));
             });
             Ok((low, high))
         })?;

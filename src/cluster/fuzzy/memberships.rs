@@ -17,6 +17,10 @@ use crate::vectorized;
 
 /// Fills `wide` with some rows in float64, by way of `given`.
 pub fn pack_wide<T: Float>(rows: Matrix<T>, ids: &[u32], given: &mut Panel<T>, wide: &mut Panel<f64>) {
+    if !T::IS_SINGLE {
+        return wide
+            .pack(Matrix::new(bytemuck::cast_slice(rows.tail(0)), rows.stride()).columns_in(0..rows.columns()), ids);
+    }
     given.pack(rows, ids);
     wide.set_ids(ids);
     wide.columns.resize(rows.columns(), Lanes::default());

@@ -1,10 +1,8 @@
 //! The byte tier: estimates every pair from a sketch, and measures the few that it cannot rule out.
 
-use fearless_simd::{f32x16, mask32x16, prelude::*};
-
 use super::narrow::Tolerance;
 use super::{Found, Searcher, Targets};
-use crate::distance::pair::squared_distance;
+use crate::distance::pair::{narrow_square, squared_distance};
 use crate::distance::sketch::{Estimates, Sketch, TargetSketch};
 use crate::float::Float;
 use crate::simd::{LANES, Lanes, first_lanes, prefetch, set_bits};
@@ -158,18 +156,4 @@ impl<T: Float> ByteTier<'_, T> {
             }
         })
     }
-}
-
-/// The squared distance of two rows of at least 16 columns, in a chain of at most n/16 + 24 additions.
-#[inline(always)]
-fn narrow_square<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
-    let mut sums = [f32x16::splat(simd, 0.0); 2];
-    for (a, b) in a.as_chunks().0.iter().zip(b.as_chunks().0) {
-        let difference = f32x16::load_array_ref(simd, a) - f32x16::load_array_ref(simd, b);
-        sums = [sums[1], difference.mul_add(difference, sums[0])];
-    }
-    // The last vector overlaps the one before.
-    let rest = f32x16::from_slice(simd, &a[a.len() - 16..]) - f32x16::from_slice(simd, &b[b.len() - 16..]);
-    let rest = mask32x16::from_bitmask(simd, 0xffff_0000 >> (a.len() % 16)).select(rest, f32x16::splat(simd, 0.0));
-    rest.mul_add(rest, sums[0] + sums[1]).reduce_sum()
 }
