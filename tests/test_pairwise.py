@@ -151,3 +151,11 @@ def test_rows_that_are_sorted_for_many_targets(metric, dtype):
     X[4321, 1] = np.nan
     with pytest.raises(ValueError, match="row 4321, column 1"):
         pairwise_distances_argmin_min(X, Y, metric)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "correlation"])
+@pytest.mark.parametrize("columns", [3, 7, 8])
+def test_directions_do_not_depend_on_how_many_targets_there_are(metric, columns, dtype):
+    X = data_for(metric, 200, columns, dtype)
+    X[3], X[70], X[71] = 0, 2.5, X[71] * (1e-170 if dtype == "float64" else 1e-30)
+    assert np.array_equal(pairwise_distances(X, X[:5], metric), pairwise_distances(X, X[:100], metric)[:, :5])

@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_PI_2, PI};
 
 use fearless_simd::Simd;
 
-use super::pair::{squared_length, total};
+use super::directions;
 use crate::error::{Error, Result, ensure};
 use crate::float::Float;
 
@@ -112,14 +112,9 @@ impl Metric {
             let (east, front) = (longitude * self.radians_per_unit()).sin_cos();
             out.copy_from_slice(&[across * front, across * east, up, latitude, longitude].map(Out::from_f64));
         } else if self == Self::Correlation {
-            // Two steps, so that a constant row becomes exactly zero and a large offset costs no digits.
-            wide.clear();
-            wide.extend(row.iter().map(|value| value.to_f64() - row[0].to_f64()));
-            let mean = total(simd, wide) / wide.len() as f64;
-            wide.iter_mut().for_each(|value| *value -= mean);
-            direction(simd, wide, out);
+            directions::of_centred_row(simd, row, wide, out);
         } else if self == Self::Cosine {
-            direction(simd, row, out);
+            directions::of_row(simd, row, out);
         } else {
             out.iter_mut().zip(row).for_each(|(out, value)| *out = value.cast());
         }
@@ -151,17 +146,4 @@ impl Metric {
         let haversine = north * north + (a[0] * unit).cos() * (b[0] * unit).cos() * east * east;
         2.0 * self.radius() * haversine.clamp(0.0, 1.0).sqrt().asin()
     }
-}
-
-/// Writes a row as a unit vector, and after it whether it has no direction.
-#[inline(always)]
-fn direction<S: Simd, T: Float, Out: Float>(simd: S, row: &[T], out: &mut [Out]) {
-    let (mut square, mut boost) = (squared_length(simd, row), 1.0);
-    if square < 1e-280 {
-        boost = 1e200;
-        square = row.iter().map(|value| (value.to_f64() * boost).powi(2)).sum();
-    }
-    let scale = if square == 0.0 { 0.0 } else { square.sqrt().recip() };
-    out.iter_mut().zip(row).for_each(|(out, value)| *out = Out::from_f64(value.to_f64() * boost * scale));
-    out[row.len()] = Out::from(u8::from(square == 0.0));
 }

@@ -1,6 +1,7 @@
 //! The distance engine: pack rows into a panel, run the kernel, hand each tile to a reducer.
 
 pub mod columns;
+mod directions;
 pub mod frame;
 pub mod kernel;
 pub mod metric;

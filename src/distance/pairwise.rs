@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::directions;
 use super::kernel::Rows;
 use super::metric::Metric;
 use super::panel::{Panel, with_next};
@@ -60,13 +61,21 @@ fn with_rows_in_lanes<T: Width, Out: Float>(
     out: &mut [Out],
 ) -> Result<()> {
     let (width, size) = (y.rows(), rows_per_task(4 * y.cost() * (y.rows() + 8)));
-    let all = ids(0..size.min(x.rows()));
+    let (all, centred) = (ids(0..size.min(x.rows())), plan.metric == Metric::Correlation);
+    // Narrow rows become directions once they are packed.
+    let given = T::borrow(x).filter(|x| plan.metric.is_angular() && x.columns() <= directions::PANEL_COLUMNS);
     let tasks = blocks(x.rows(), size).zip(out.chunks_mut(size * width));
     context.map_with(tasks, |(panel, tile, embedded): &mut (Panel<T>, Vec<Lanes<T>>, Vec<T>), (rows, out)| {
         tile.resize(width, Lanes::default());
-        let stored = plan.stored(x.rows_in(rows.clone()), embedded);
+        let stored = match given {
+            Some(x) => x.rows_in(rows.clone()),
+            None => plan.stored(x.rows_in(rows.clone()), embedded),
+        };
         for (lists, out) in with_next(&all[..rows.len()]).zip(out.chunks_mut(LANES * width)) {
             panel.pack_before(stored, lists);
+            if given.is_some() {
+                directions::of_panel(&mut panel.columns, centred);
+            }
             y.measure.tile(Rows::all(y.stored()), panel, tile);
             for (lane, out) in out.chunks_exact_mut(width).enumerate() {
                 for (out, distances) in out.iter_mut().zip(tile.iter()) {
