@@ -3,6 +3,7 @@ import pytest
 from oracles import METRICS, P, blobs, data_for, distances, same_groups
 
 from covey import KMedoids
+from covey.metrics import pairwise_distances
 
 pytestmark = pytest.mark.kernels
 
@@ -35,6 +36,14 @@ def test_no_swap_helps_on_a_matrix_of_several_spans(k, dtype):
     model = KMedoids(k, metric="precomputed", random_state=0).fit(noisy, sample_weight=weights)
     assert model.inertia_ == pytest.approx(weights @ D[:, model.medoid_indices_].min(1), 1e-6)
     assert losses_after_swaps(D, model.medoid_indices_, weights).min() > model.inertia_ * (1 - 1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_ties_fall_alike_with_a_matrix_and_without(seed):
+    X = 1.0 + np.random.default_rng(seed).permutation(np.indices((7,) * 4).reshape(4, -1).T)
+    inputs = {"cosine": X, "precomputed": pairwise_distances(X, metric="cosine")}
+    fits = [KMedoids(5, metric=metric, init="build", random_state=0).fit(data) for metric, data in inputs.items()]
+    assert np.array_equal(fits[0].medoid_indices_, fits[1].medoid_indices_)
 
 
 @pytest.mark.parametrize("columns", [2, 60])

@@ -142,15 +142,15 @@ def test_rows_that_bytes_cannot_tell_apart(dtype):
     assert np.array_equal(pairwise_distances_argmin_min(X, Y)[0], distances(X, Y, "sqeuclidean").argmin(1))
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean"])
-def test_rows_that_are_sorted_for_many_targets(metric, dtype):
-    X, Y = np.split(np.random.default_rng(0).integers(300, size=(6000, 2)).astype(dtype), [5000])
-    (nearest, found), D = pairwise_distances_argmin_min(X, Y, metric), distances(X, Y, metric)
-    assert np.array_equal(nearest, D.argmin(1))
-    np.testing.assert_allclose(found, D.min(1), 1e-6)
-    X[4321, 1] = np.nan
-    with pytest.raises(ValueError, match="row 4321, column 1"):
-        pairwise_distances_argmin_min(X, Y, metric)
+def test_rows_that_are_sorted_for_many_targets(dtype):
+    places, Y = np.split(np.random.default_rng(0).integers(300, size=(4000, 2)).astype(dtype), [3000])
+    D, X = distances(places, Y, "sqeuclidean"), np.tile(places, (50, 1))
+    nearest, found = pairwise_distances_argmin_min(X, Y, "sqeuclidean")
+    assert np.array_equal(nearest, np.tile(D.argmin(1), 50))
+    assert np.array_equal(found, np.tile(D.min(1), 50))
+    X[140_000, 1] = np.nan
+    with pytest.raises(ValueError, match="row 140000, column 1"):
+        pairwise_distances_argmin_min(X, Y, "sqeuclidean")
 
 
 @pytest.mark.parametrize("metric", ["cosine", "correlation"])

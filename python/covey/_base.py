@@ -107,8 +107,11 @@ class PrototypeClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clus
         return len(self._prototypes)
 
     def _nearest(self, X: Any, *, measured: bool, metric: Any = None) -> tuple[Integers, Floats]:
-        rows = self._new_rows(X, by_column=True)
-        arguments = as_matrix(self._prototypes), metric or self._fitted_metric, measured
+        self._require_fitted()
+        metric = metric or self._fitted_metric
+        # Euclidean distances are planned from all values at once.
+        rows = self._new_rows(X, by_column=not (measured and metric[0] in ("euclidean", "minkowski")))
+        arguments = as_matrix(self._prototypes), metric, measured
         if not rows.flags.c_contiguous:
             with suppress(ValueError):  # it would speak of one block, and not name the column
                 return self._run(core.nearest, rows.T, *arguments, True)

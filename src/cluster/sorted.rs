@@ -2,8 +2,9 @@
 //! search can rule out most centres for a whole panel at once.
 
 use crate::distance::metric::Metric;
-use crate::distance::nearest::{nearest_rows, shortlist};
+use crate::distance::nearest::{each_block, nearest_rows, shortlist};
 use crate::distance::points::{Plan, Points, Width, in_planned_width};
+use crate::distance::scan::scan;
 use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::{Matrix, Table, Weights, ids, in_either_width};
@@ -12,6 +13,8 @@ use crate::parallel::Context;
 
 /// Sorting a row takes about as long as comparing it with this many centres.
 const SORTING_COST: usize = 800;
+/// For a single search, rows are sorted in blocks that stay in the cache.
+const BLOCK_ROWS: usize = 1 << 17;
 
 fn pays(metric: Metric, table: Table, centres: usize, searches: usize) -> bool {
     matches!(metric, Metric::Euclidean | Metric::SquaredEuclidean)
@@ -30,17 +33,26 @@ pub fn nearest(
     labels: &mut [i32],
     distances: &mut [f64],
 ) -> Result<()> {
-    if !pays(metric, x, y.rows(), 1) {
+    // Euclidean distances are planned from all values at once.
+    if !pays(metric, x, y.rows(), 1) || (metric == Metric::Euclidean && !distances.is_empty()) {
         return nearest_rows(context, metric, x, y, labels, distances);
     }
-    let plan = Plan::new(context, metric, &[("X", x), ("Y", y)])?;
-    in_planned_width!(plan, |T| {
-        with_sorted_copy(context, &plan.points::<T>(context, x)?, Weights(None), |points, _, order| {
-            nearest_rows(context, metric, points.original, y, labels, distances)?;
-            to_row_order(labels, order);
-            to_row_order(distances, order);
-            Ok(())
-        })
+    scan(context, x, "X")?;
+    let size = x.rows().div_ceil(x.rows().div_ceil(BLOCK_ROWS));
+    each_block(context, size, labels, distances, |_: &mut (), rows, labels, distances| {
+        let (block, context) = (x.rows_in(rows), &context.quiet());
+        let plan = Plan::unchecked(metric, block);
+        in_planned_width!(plan, |T| with_sorted_copy(
+            context,
+            &plan.points::<T>(context, block)?,
+            Weights(None),
+            |points, _, order| {
+                nearest_rows(context, metric, points.original, y, labels, distances)?;
+                to_row_order(labels, order);
+                to_row_order(distances, order);
+                Ok(())
+            }
+        ))
     })
 }
 

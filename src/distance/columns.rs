@@ -1,5 +1,6 @@
 //! Tables stored column after column, as data frames are. Here a matrix's rows are the table's columns.
 
+use super::nearest::each_block;
 use super::panel::{Panel, with_next};
 use super::points::Width;
 use super::scan::{LARGEST_VALUE, Magnitudes};
@@ -40,18 +41,12 @@ pub fn search_in_blocks<T: Width>(
 ) -> Result<()> {
     // Each block prepares the targets anew, which must cost little beside its search.
     let size = block_rows(columns).max((16 * targets).next_multiple_of(RUN));
-    let distances = distances.chunks_mut(size).chain(std::iter::repeat_with(Default::default));
-    context.begin("nearest", labels.len());
-    let tasks = blocks(labels.len(), size).zip(labels.chunks_mut(size)).zip(distances);
-    context.map_with(tasks, |(panel, values): &mut (Panel<T>, Vec<T>), ((rows, labels), distances)| {
+    each_block(context, size, labels, distances, |(panel, values): &mut (Panel<T>, Vec<T>), rows, labels, distances| {
         values.resize(rows.len() * columns.rows(), T::ZERO);
         transpose(columns.columns_in(rows), panel, values);
         let shared = context.quiet().sized(values.len() * targets / 16);
-        search(&shared, T::table(Matrix::new(values, columns.rows())), labels, distances)?;
-        context.advance(labels.len());
-        Ok(())
-    })?;
-    Ok(())
+        search(&shared, T::table(Matrix::new(values, columns.rows())), labels, distances)
+    })
 }
 
 fn transpose<T: Float>(columns: Matrix<T>, panel: &mut Panel<T>, out: &mut [T]) {

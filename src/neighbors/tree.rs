@@ -10,7 +10,7 @@ use crate::simd::LANES;
 
 /// Rows that choose a node's column. The choice affects speed alone.
 const SAMPLE: usize = 24;
-/// A subtree of this many rows is one task, and so is one of a 128th of all rows.
+/// A subtree is one task if it has at most this many rows, or at most a 128th of all.
 const TASK_ROWS: usize = 1 << 13;
 
 /// A range of leaves.

@@ -72,7 +72,7 @@ pub struct Problem<'a, T> {
 impl<'a, T: Float> Problem<'a, T> {
     fn new(context: &Context, source: &'a dyn Source<T>, weights: Weights<'a>, clusters: usize) -> Result<Self> {
         let mut candidates = candidates(source.rows(), weights, clusters);
-        // With fewer rows, a panel spans too much of the space.
+        // Pruning needs a tree that has split each column, or some six of them.
         let enough = |points: &&Points<T>| source.rows() >= LANES << points.measure.depth.min(6);
         let points =
             source.points().filter(enough).filter(|_| source.cost() < COSTLY && source.obeys_triangle_inequality());

@@ -8,7 +8,7 @@ use fearless_simd::prelude::*;
 use super::medoids::Medoids;
 use crate::distance::pair::widen;
 use crate::distance::panel::Panel;
-use crate::distance::source::{Source, Sweeper};
+use crate::distance::source::{Source, Sweeper, TILE_ROWS};
 use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::{Groups, Matrix};
@@ -37,7 +37,8 @@ impl Score {
     }
 }
 
-/// The rows that count, grouped by medoid; for a matrix, by span first.
+/// The rows that count, grouped by medoid. Without pruning they are grouped by span first, so that sums round alike with
+/// a matrix and without one.
 pub struct Scorer<T> {
     groups: Groups,
     /// How many consecutive rows are grouped together.
@@ -73,7 +74,7 @@ struct Scratch<T: Float> {
 #[derive(Default)]
 struct Sums {
     gain: Lanes<f64>,
-    /// The slots that a candidate might take, in order.
+    /// The slots that a candidate might take. The first wins a tie.
     open: Vec<usize>,
     /// By slot. Only the open ones have meaning.
     losses: Vec<Lanes<f64>>,
@@ -85,8 +86,11 @@ impl<T: Float> Scorer<T> {
         let weights = medoids.problem.weights;
         let heaviest = weights.0.map_or(1.0, |weights| weights.iter().fold(0.0, |most, &weight| most.greater(weight)));
         let (count, mut keys) = (medoids.rows.len(), medoids.slots());
-        let stored = medoids.problem.source.matrix().is_some();
-        let span = if stored { (SPAN_BYTES / size_of::<Lanes<T>>()).max(8 * count) } else { keys.len() };
+        let span = if medoids.problem.coherent {
+            keys.len()
+        } else {
+            (SPAN_BYTES / size_of::<Lanes<T>>()).max(8 * count).next_multiple_of(TILE_ROWS)
+        };
         (0..)
             .zip(keys.chunks_mut(span))
             .for_each(|(at, keys)| keys.iter_mut().for_each(|key| *key += at * count as u32));
@@ -158,7 +162,7 @@ impl<T: Float> Scorer<T> {
                 panel.columns[own as usize - span.start][lane] = T::ZERO;
             }
             let (rows, entries) = (&self.groups.order[span.clone()], &self.entries[span.clone()]);
-            vectorized!(|simd| for (rows, entries) in rows.chunks(LANES).zip(entries.chunks(LANES)) {
+            vectorized!(|simd| for (rows, entries) in rows.chunks(TILE_ROWS).zip(entries.chunks(TILE_ROWS)) {
                 sums.add(simd, entries, |place| &panel.columns[rows[place] as usize - span.start]);
             });
         }

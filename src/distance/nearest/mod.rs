@@ -230,10 +230,7 @@ impl<'a, T: Float> Searcher<'a, T> {
         distances: &mut [f64],
     ) -> Result<()> {
         let size = rows_per_task(self.cost(targets.count()) / 4);
-        let distances = distances.chunks_mut(size).chain(std::iter::repeat_with(Default::default));
-        context.begin("nearest", self.rows());
-        let tasks = blocks(self.rows(), size).zip(labels.chunks_mut(size)).zip(distances);
-        context.map_with(tasks, |scratch, ((rows, labels), distances)| {
+        each_block(context, size, labels, distances, |scratch, rows, labels, distances| {
             self.find(context, targets, &ids(rows.clone()), scratch, &mut |ids, found, lanes| {
                 let first = ids[0] as usize - rows.start;
                 if lanes == u64::MAX && ids[LANES - 1] - ids[0] == LANES as u32 - 1 && distances.is_empty() {
@@ -253,10 +250,8 @@ impl<'a, T: Float> Searcher<'a, T> {
                     *distance = self.finish(targets, row, label as usize, *distance);
                 }
             }
-            context.advance(rows.len());
             Ok(())
-        })?;
-        Ok(())
+        })
     }
 
     /// The distance that belongs to a squared distance between coordinates.
@@ -268,6 +263,23 @@ impl<'a, T: Float> Searcher<'a, T> {
             _ => (0.5 * square).min(2.0),
         }
     }
+}
+
+/// Hands `search` each block of `size` rows with its part of the results. `distances` may be empty.
+pub fn each_block<Buffers: Default>(
+    context: &Context,
+    size: usize,
+    labels: &mut [i32],
+    distances: &mut [f64],
+    search: impl Fn(&mut Buffers, std::ops::Range<usize>, &mut [i32], &mut [f64]) -> Result<()> + Sync,
+) -> Result<()> {
+    let distances = distances.chunks_mut(size).chain(std::iter::repeat_with(Default::default));
+    context.begin("nearest", labels.len());
+    let tasks = blocks(labels.len(), size).zip(labels.chunks_mut(size)).zip(distances);
+    context.map_with(tasks, |buffers, ((rows, labels), distances)| {
+        search(buffers, rows, labels, distances).inspect(|()| context.advance(labels.len()))
+    })?;
+    Ok(())
 }
 
 /// Checks both tables and labels each row of `x` with its nearest in `y`. See [`Searcher::label_all`].

@@ -14,7 +14,7 @@ use crate::parallel::{Context, blocks};
 use crate::simd::{LANES, Lanes};
 use crate::vectorized;
 
-/// Whether the table of rows by clusters is small: 32 MB, and for each row 16 sums or one for each of its `columns`.
+/// Whether the table of rows by clusters is small: 32 MB plus, per row, as many sums as it has `columns`, or 16.
 pub fn fits(rows: usize, clusters: usize, columns: usize) -> bool {
     rows * clusters <= (4 << 20) + rows * columns.max(16)
 }
