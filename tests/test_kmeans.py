@@ -159,3 +159,12 @@ def test_frames_are_searched_block_by_block(rows, columns, k, metric, dtype):
     for call in (model.predict, model.score, model.fit):
         with pytest.raises(ValueError, match=f"NaN.* in row {rows - 2}, column 'x1'"):
             call(frame)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("scale", [1, 1e-130])
+def test_predict_on_rows_that_are_sorted_for_many_centres(order, scale):
+    X = blobs(15_000, 2, 30, 3)[0]
+    model = KMeans(800, init=X[:800], max_iter=1).fit(X)
+    X = np.asarray(X * scale, order=order)
+    assert np.array_equal(model.predict(X), distances(X, model.cluster_centers_, "sqeuclidean").argmin(1))

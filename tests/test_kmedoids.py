@@ -107,3 +107,20 @@ def test_an_unfinished_search_says_so():
 def test_bad_starts_are_named(init, message):
     with pytest.raises(ValueError, match=message):
         KMedoids(2, init=init).fit(np.eye(4))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "hamming", "jaccard"])
+def test_no_swap_helps_on_rows_enough_to_prune(metric, dtype):
+    X, weights = data_for(metric, 4100, 7, dtype), np.random.default_rng(0).uniform(0.1, 3, 4100)
+    model = KMedoids(6, metric=metric, random_state=0).fit(X, sample_weight=weights)
+    D = distances(X, X, metric)
+    assert model.inertia_ == pytest.approx(weights @ D[:, model.medoid_indices_].min(1), 1e-5)
+    assert losses_after_swaps(D, model.medoid_indices_, weights).min() > model.inertia_ * (1 - 1e-5)
+
+
+def test_one_tiny_value_scores_alike_in_either_layout():
+    X = np.random.default_rng(0).normal(size=(40_000, 20))
+    model = KMedoids(5, random_state=0).fit(X[:300])
+    X[0, 0] = 1e-300
+    assert model.score(np.asfortranarray(X)) == model.score(X)
+    assert model.score(X) == pytest.approx(-distances(X, model.cluster_centers_).min(1).sum(), 1e-12)

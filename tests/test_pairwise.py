@@ -157,5 +157,22 @@ def test_rows_that_are_sorted_for_many_targets(dtype):
 @pytest.mark.parametrize("columns", [3, 7, 8])
 def test_directions_do_not_depend_on_how_many_targets_there_are(metric, columns, dtype):
     X = data_for(metric, 200, columns, dtype)
-    X[3], X[70], X[71] = 0, 2.5, X[71] * (1e-170 if dtype == "float64" else 1e-30)
+    X[3], X[70] = 0, 2.5
+    expected = distances(X, X[:5], metric)
+    X[71] *= 2.0 ** (-560 if dtype == "float64" else -100)
+    assert_close(pairwise_distances(X, X[:5], metric), expected, metric)
     assert np.array_equal(pairwise_distances(X, X[:5], metric), pairwise_distances(X, X[:100], metric)[:, :5])
+
+
+@pytest.mark.parametrize(
+    ("metric", "rows"),
+    [
+        ("euclidean", [[1, 0], [1, 3e-200], [2, 0]]),
+        ("cosine", [[0, 0], [3, 4], [1, 0]]),
+        ("haversine", [[0.5, 1], [0.5 + 1e-9, 1], [0, 0]]),
+    ],
+)
+def test_tiles_written_in_place_take_their_corrections(metric, rows):
+    X = np.tile(np.array(rows, float), (50, 1))
+    expected = np.hypot(*(X[:, None] - X).T) if metric == "euclidean" else distances(X, X, metric)
+    np.testing.assert_allclose(pairwise_distances(X, X.copy(), metric), expected, 1e-11, 1e-15 * (metric == "cosine"))

@@ -13,7 +13,7 @@ use crate::error::{Result, ensure};
 use crate::float::Float;
 use crate::matrix::{Matrix, Table, ids};
 use crate::parallel::{Context, blocks, rows_per_task};
-use crate::simd::{LANES, Lanes, prefetch};
+use crate::simd::{LANES, Lanes};
 use crate::vectorized;
 
 /// With fewer columns than this in the result, the other side fills the lanes better.
@@ -124,7 +124,6 @@ pub fn symmetric<T: Float, Out: Float>(context: &Context, source: &dyn Source<T>
         tile.resize(TILE_ROWS, Lanes::default());
         let (lower, ids) = (&panels[..rows.end.div_ceil(LANES)], ids(rows));
         each_tile(context, lower, (out, width), |places, panel, out| {
-            out.chunks(width).for_each(|row| prefetch(&row[..panel.ids.len()]));
             source.tile(&ids[places.clone()], panel, tile)?;
             copy_tile(&tile[..places.len()], panel.ids.len(), out, width);
             Ok(())

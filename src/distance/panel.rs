@@ -70,7 +70,7 @@ impl<E: Copy + Default> Panel<E> {
             starts.iter_mut().zip(ids).for_each(|(start, &id)| *start = id as usize * matrix.stride());
         }
         let last = ids.iter().fold(0, |last, &id| last.max(id)) as usize * matrix.stride();
-        // Rows are more streams than the processor follows by itself, and it drops prefetches that come in a burst, so
+        // Rows are more streams than the processor follows by itself, and prefetches in a burst gain little, so
         // each load asks for one that is due a few squares on.
         let mut later =
             if squares <= 4 && !next.is_empty() { (LANES, 0) } else { (AHEAD / squares * V::LEN, AHEAD % squares) };

@@ -9,6 +9,7 @@ use crate::float::Float;
 use crate::simd::Vector;
 use crate::simd::math::{power, splat};
 
+/// The columns in one run of [`FineSquares`].
 pub const FINE_RUN: usize = 64;
 
 /// Defines a term whose sum is one vector.

@@ -60,9 +60,9 @@ pub fn build<T: Float>(
     around(context, points, Tree::sorted(context, points.coordinates(), rows)?)
 }
 
-/// A tree with its boxes, if the metric allows them.
+/// A tree with its boxes, for a metric that [`supports`] them.
 pub fn around<T: Float>(context: &Context, points: &Points<T>, tree: Tree) -> Result<(Tree, Option<Boxes<T>>)> {
-    let Some(norm) = norm(points.measure.metric) else { return Ok((tree, None)) };
+    let norm = norm(points.measure.metric).expect("the metric supports boxes");
     let (matrix, depth) = (points.coordinates(), points.measure.depth);
     let mut ends = vec![[T::INFINITY, -T::INFINITY]; tree.nodes() * depth];
     context.map(tree.order.chunks(64 * LANES).zip(ends.chunks_mut(128 * depth)), |(rows, ends)| {
