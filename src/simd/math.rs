@@ -1,6 +1,6 @@
 //! Powers and the arcsine on vectors, from their Taylor series, to a few roundings.
 
-use std::f64::consts::{FRAC_PI_2, LN_2, SQRT_2};
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_PI_2, LN_2};
 
 use fearless_simd::prelude::*;
 
@@ -59,7 +59,7 @@ fn log2<S: Simd, T: Float>(x: Vector<T, S>) -> Vector<T, S> {
     // An integer in the low bits of this float reads as the float plus that integer.
     let shifter = splat::<S, T>(simd, (1u64 << mantissa_bits) as f64);
     let one = splat::<S, T>(simd, 1.0);
-    let biased = (x * T::from_f64(SQRT_2)).to_bits() >> mantissa_bits;
+    let biased = (x.to_bits() + (one.to_bits() - splat::<S, T>(simd, FRAC_1_SQRT_2).to_bits())) >> mantissa_bits;
     let exponent = Vector::<T, S>::from_bits(biased | shifter.to_bits()) - (shifter + T::from_f64(bias));
     let mantissa = Vector::<T, S>::from_bits(x.to_bits() + one.to_bits() - (biased << mantissa_bits));
     let ratio = (mantissa - one) / (mantissa + one);
@@ -91,21 +91,22 @@ pub fn power<S: Simd, T: Float>(x: Vector<T, S>, exponent: f64) -> Vector<T, S> 
     x.simd_gt(T::ZERO).select(result, splat::<S, T>(x.token(), 0.0))
 }
 
-/// [`power`] on all lanes, in two short loops whose iterations the processor can overlap.
+/// `1 / x^exponent` for finite `x >= 1`, in two short loops whose iterations the processor can overlap.
 #[inline(always)]
-pub fn powers<S: Simd>(simd: S, x: &Lanes<f64>, exponent: f64, out: &mut Lanes<f64>) {
+pub fn inverse_powers<S: Simd>(simd: S, x: &[Lanes<f64>], exponent: f64, out: &mut [Lanes<f64>]) {
+    let (x, out): (&[f64], &mut [f64]) = (bytemuck::cast_slice(x), bytemuck::cast_slice_mut(out));
+    let pairs = x.chunks_exact(S::f64s::LEN).zip(out.chunks_exact_mut(S::f64s::LEN));
     if is_small_integer(exponent) {
-        for lane in Lanes::<f64>::vectors(simd) {
-            out.store(lane, power::<S, f64>(x.at(simd, lane), exponent));
+        for (x, out) in pairs {
+            (S::f64s::splat(simd, 1.0) / power::<S, f64>(S::f64s::from_slice(simd, x), exponent)).store_slice(out);
         }
         return;
     }
-    for lane in Lanes::<f64>::vectors(simd) {
-        let x = x.at(simd, lane);
-        out.store(lane, x.simd_gt(0.0).select(log2::<S, f64>(x) * exponent, splat::<S, f64>(simd, f64::MIN)));
+    for (x, out) in pairs {
+        log2::<S, f64>(S::f64s::from_slice(simd, x)).store_slice(out);
     }
-    for lane in Lanes::<f64>::vectors(simd) {
-        out.store(lane, exp2::<S, f64>(out.at(simd, lane)));
+    for out in out.chunks_exact_mut(S::f64s::LEN) {
+        exp2::<S, f64>(S::f64s::from_slice(simd, out) * -exponent).store_slice(out);
     }
 }
 

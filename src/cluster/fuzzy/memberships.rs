@@ -1,7 +1,9 @@
 //! One panel's memberships, in float64 for data of either width.
 //!
-//! Everything is a ratio to the nearest distance, so that no scale of the data and no m overflows: with r = d²min / d²
-//! and t = r^(1/(m-1)), a membership is u = t / Σt, and its pull on a centre is u^m = t·r / (Σt)^m.
+//! Everything is a ratio to the nearest distance, so that no scale of the data and no m overflows. With q = d² / d²min
+//! and p = q^(-m/(m-1)), a membership is u = p·q / Σ(p·q), and its pull on a centre is u^m = p / (Σ(p·q))^m.
+
+use std::slice::{from_mut, from_ref};
 
 use fearless_simd::prelude::*;
 
@@ -11,7 +13,7 @@ use crate::distance::panel::Panel;
 use crate::distance::tile::Measure;
 use crate::float::Float;
 use crate::matrix::Matrix;
-use crate::simd::math::powers;
+use crate::simd::math::inverse_powers;
 use crate::simd::{LANES, Lanes};
 use crate::vectorized;
 
@@ -32,65 +34,51 @@ pub fn pack_wide<T: Float>(rows: Matrix<T>, ids: &[u32], given: &mut Panel<T>, w
     })
 }
 
-/// Each has a row per centre.
 #[derive(Clone, Default)]
 pub struct Memberships {
-    pub squares: Vec<Lanes<f64>>,
+    /// A row per centre.
     pub shares: Vec<Lanes<f64>>,
     /// The weighted m-th powers of `shares`.
     pub pulls: Vec<Lanes<f64>>,
+    /// Each lane's part of the objective, which falls to the centres in proportion to `shares`.
+    pub costs: Lanes<f64>,
 }
 
 impl Memberships {
-    pub fn resize(&mut self, centres: usize) {
-        for rows in [&mut self.squares, &mut self.shares, &mut self.pulls] {
-            rows.resize(centres, Lanes::default());
-        }
-    }
-
     pub fn fill(&mut self, centres: Matrix<f64>, m: f64, panel: &Panel<f64>, weights: &Lanes<f64>) {
-        self.resize(centres.rows());
+        self.shares.resize(centres.rows(), Lanes::default());
+        self.pulls.resize(centres.rows(), Lanes::default());
         let measure = Measure { metric: Metric::SquaredEuclidean, depth: centres.columns(), guarded: false };
-        measure.tile(Rows::all(centres), panel, &mut self.squares);
+        measure.tile(Rows::all(centres), panel, &mut self.shares);
         vectorized!(|simd| self.share(simd, m, weights))
     }
 
+    /// `shares` holds the squared distances at first, then q.
     #[inline(always)]
     fn share<S: Simd>(&mut self, simd: S, m: f64, weights: &Lanes<f64>) {
-        let (one, exponent) = (S::f64s::splat(simd, 1.0), (m - 1.0).recip());
-        let (mut nearest, mut totals) = (Lanes::splat(f64::INFINITY), Lanes::splat(0.0));
-        for squares in &self.squares {
-            for lane in 0..LANES {
-                nearest[lane] = nearest[lane].lesser(squares[lane]);
+        let nearest = divide_by_least(simd, &mut self.shares);
+        // Rounded down to 1, the exponent would not take the largest q to zero.
+        inverse_powers(simd, &self.shares, (m / (m - 1.0)).max(1f64.next_up()), &mut self.pulls);
+        let (mut totals, mut scales) = (Lanes::splat(0.0), Lanes::default());
+        for (ratios, powers) in self.shares.iter().zip(&self.pulls) {
+            for lane in Lanes::<f64>::vectors(simd) {
+                totals.store(lane, ratios.at(simd, lane).mul_add(powers.at(simd, lane), totals.at(simd, lane)));
             }
         }
-        for ((squares, shares), pulls) in self.squares.iter().zip(&mut self.shares).zip(&mut self.pulls) {
-            for lane in Lanes::<f64>::vectors(simd) {
-                let (square, nearest) = (squares.at(simd, lane), nearest.at(simd, lane));
-                // A row on a centre belongs to it alone.
-                pulls.store(lane, square.simd_gt(nearest).select(nearest / square, one));
-            }
-            if m == 2.0 {
-                *shares = *pulls;
-            } else {
-                powers(simd, pulls, exponent, shares);
-            }
-            for lane in Lanes::<f64>::vectors(simd) {
-                let (ratio, share) = (pulls.at(simd, lane), shares.at(simd, lane));
-                // Subnormal products would be slow, and this little moves no centre.
-                let share = share.simd_gt(1e-150).select(share, S::f64s::splat(simd, 0.0));
-                shares.store(lane, share);
-                pulls.store(lane, share * ratio);
-                totals.store(lane, totals.at(simd, lane) + share);
-            }
+        inverse_powers(simd, from_ref(&totals), m, from_mut(&mut scales));
+        for lane in 0..LANES {
+            scales[lane] *= weights[lane];
+            self.costs[lane] = scales[lane] * totals[lane] * nearest[lane];
+            totals[lane] = totals[lane].recip();
         }
-        let mut scales = Lanes::default();
-        totals.iter_mut().for_each(|total| *total = 1.0 / *total);
-        powers(simd, &totals, m, &mut scales);
         for (shares, pulls) in self.shares.iter_mut().zip(&mut self.pulls) {
-            for lane in 0..LANES {
-                shares[lane] *= totals[lane];
-                pulls[lane] *= scales[lane] * weights[lane];
+            for lane in Lanes::<f64>::vectors(simd) {
+                let (power, zero) = (pulls.at(simd, lane), S::f64s::splat(simd, 0.0));
+                let share = shares.at(simd, lane) * power;
+                // Subnormal products would be slow, and this little moves no centre.
+                let counts = share.simd_gt(1e-150);
+                shares.store(lane, counts.select(share * totals.at(simd, lane), zero));
+                pulls.store(lane, counts.select(power * scales.at(simd, lane), zero));
             }
         }
     }
@@ -107,4 +95,26 @@ impl Memberships {
             largest.iter().zip(weights.iter()).any(|(&change, &weight)| weight > 0.0 && change >= tolerance)
         })
     }
+}
+
+/// Divides each lane's squares by the least of them, which it returns. If that is zero, the others become the largest
+/// float, so a row on a centre belongs to it alone.
+#[inline(always)]
+fn divide_by_least<S: Simd>(simd: S, squares: &mut [Lanes<f64>]) -> Lanes<f64> {
+    let mut least = Lanes::splat(f64::INFINITY);
+    for squares in squares.iter() {
+        for lane in Lanes::<f64>::vectors(simd) {
+            least.store(lane, least.at(simd, lane).min(squares.at(simd, lane)));
+        }
+    }
+    let mut inverses = least;
+    inverses.iter_mut().for_each(|value| *value = value.recip());
+    for squares in squares {
+        for lane in Lanes::<f64>::vectors(simd) {
+            let square = squares.at(simd, lane);
+            let ratio = (square * inverses.at(simd, lane)).min(f64::MAX);
+            squares.store(lane, square.simd_gt(least.at(simd, lane)).select(ratio, S::f64s::splat(simd, 1.0)));
+        }
+    }
+    least
 }

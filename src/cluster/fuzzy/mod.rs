@@ -139,7 +139,7 @@ impl FuzzyCMeans {
             centres.iter_mut().for_each(|value| *value = f64::from(*value as f32));
         }
         let last = Matrix::new(&centres, columns);
-        let found = sums(Step::new(last, m))?;
+        let found = sums(Step::judging(last, m))?;
         let (merged, partition_coefficient) = (any_merged(last, &found), found.crispness / found.weight);
         Ok(Model { centres, m, objective: found.objective(), partition_coefficient, steps, merged, better_m: None })
     }

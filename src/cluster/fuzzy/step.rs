@@ -20,6 +20,9 @@ const PANELS: usize = 2;
 /// Tasks whose sums are held at once.
 const TASKS: usize = 128;
 
+/// Some rows, and their pulls on each centre.
+type Pulled = (Panel<f64>, Vec<Lanes<f64>>);
+
 /// Sums over rows. Those of different blocks of rows simply add.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Sums {
@@ -69,35 +72,52 @@ impl Sums {
     }
 
     #[inline(always)]
-    fn add_totals<S: Simd>(&mut self, simd: S, found: &Memberships, weights: &Lanes<f64>) {
+    fn add_figures<S: Simd>(&mut self, simd: S, found: &Memberships, weights: &Lanes<f64>) {
         let mut crispness = Lanes::splat(0.0);
-        for (centre, ((pulls, squares), shares)) in
-            found.pulls.iter().zip(&found.squares).zip(&found.shares).enumerate()
-        {
+        for (total, shares) in self.scatters.iter_mut().zip(&found.shares) {
             let mut scatter = Lanes::default();
             for lane in 0..LANES {
-                scatter[lane] = pulls[lane] * squares[lane];
+                scatter[lane] = found.costs[lane] * shares[lane];
                 crispness[lane] += weights[lane] * shares[lane] * shares[lane];
             }
-            self.pulls[centre] += pulls.sum(simd);
-            self.scatters[centre] += scatter.sum(simd);
+            *total += scatter.sum(simd);
         }
         (self.crispness, self.weight) = (self.crispness + crispness.sum(simd), self.weight + weights.sum(simd));
     }
 
-    /// Adds `COLUMNS` columns from `first` on.
+    #[inline(always)]
+    fn add_pulls<S: Simd>(&mut self, simd: S, centres: Matrix<f64>, panels: &[Pulled]) {
+        for (centre, total) in self.pulls.iter_mut().enumerate() {
+            for (_, pulls) in panels {
+                *total += pulls[centre].sum(simd);
+            }
+        }
+        // Each column is a chain of dependent additions, and it takes eight to keep the processor busy.
+        let mut first = 0;
+        while first < centres.columns() {
+            first += match centres.columns() - first {
+                1 => self.add_offsets::<S, 1>(simd, centres, first, panels),
+                2 => self.add_offsets::<S, 2>(simd, centres, first, panels),
+                3 => self.add_offsets::<S, 3>(simd, centres, first, panels),
+                4..8 => self.add_offsets::<S, 4>(simd, centres, first, panels),
+                _ => self.add_offsets::<S, 8>(simd, centres, first, panels),
+            };
+        }
+    }
+
+    /// Adds `COLUMNS` columns from `first` on, and returns that count.
     #[inline(always)]
     fn add_offsets<S: Simd, const COLUMNS: usize>(
         &mut self,
         simd: S,
         centres: Matrix<f64>,
         first: usize,
-        panels: &[(Panel<f64>, Memberships)],
-    ) {
+        panels: &[Pulled],
+    ) -> usize {
         for centre in 0..centres.rows() {
             let (values, mut sums) = (&centres.row(centre)[first..][..COLUMNS], [S::f64s::splat(simd, 0.0); COLUMNS]);
-            for (panel, found) in panels {
-                let (columns, pulls) = (&panel.columns[first..][..COLUMNS], &found.pulls[centre]);
+            for (panel, pulls) in panels {
+                let (columns, pulls) = (&panel.columns[first..][..COLUMNS], &pulls[centre]);
                 for lane in Lanes::<f64>::vectors(simd) {
                     for column in 0..COLUMNS {
                         sums[column] = (columns[column].at(simd, lane) - values[column])
@@ -110,6 +130,7 @@ impl Sums {
                 offsets[column] += sums[column].reduce_sum();
             }
         }
+        COLUMNS
     }
 }
 
@@ -122,18 +143,25 @@ pub struct Step<'a> {
     pub before: Option<(Matrix<'a, f64>, f64)>,
     /// A seed, to use random memberships instead.
     pub random: Option<u64>,
+    /// Whether to sum the scatters, crispness and weight, which no move needs.
+    pub judged: bool,
 }
 
 #[derive(Default)]
 struct Scratch<T: Float> {
     given: Panel<T>,
-    panels: [(Panel<f64>, Memberships); PANELS],
+    panels: [Pulled; PANELS],
+    found: Memberships,
     before: Memberships,
 }
 
 impl<'a> Step<'a> {
     pub fn new(centres: Matrix<'a, f64>, m: f64) -> Self {
-        Self { centres, m, before: None, random: None }
+        Self { centres, m, before: None, random: None, judged: false }
+    }
+
+    pub fn judging(centres: Matrix<'a, f64>, m: f64) -> Self {
+        Self { judged: true, ..Self::new(centres, m) }
     }
 
     fn task_size(&self, rows: usize) -> usize {
@@ -152,8 +180,8 @@ impl<'a> Step<'a> {
                     if index % 16 == 15 {
                         context.check()?;
                     }
-                    for (ids, (panel, found)) in ids.chunks(LANES).zip(&mut scratch.panels) {
-                        let mut lane_weights = Lanes::splat(0.0);
+                    for (ids, (panel, pulls)) in ids.chunks(LANES).zip(&mut scratch.panels) {
+                        let (found, mut lane_weights) = (&mut scratch.found, Lanes::splat(0.0));
                         lane_weights.iter_mut().zip(ids).for_each(|(weight, &row)| *weight = weights.of(row as usize));
                         pack_wide(rows, ids, &mut scratch.given, panel);
                         found.fill(self.centres, self.m, panel, &lane_weights);
@@ -164,17 +192,13 @@ impl<'a> Step<'a> {
                             scratch.before.fill(before, self.m, panel, &lane_weights);
                             changed.fetch_or(found.differs(&scratch.before, &lane_weights, tolerance), Relaxed);
                         }
-                        vectorized!(|simd| sums.add_totals(simd, found, &lane_weights));
+                        if self.judged {
+                            vectorized!(|simd| sums.add_figures(simd, found, &lane_weights));
+                        }
+                        std::mem::swap(pulls, &mut found.pulls);
                     }
-                    let (panels, columns) = (&scratch.panels[..ids.len().div_ceil(LANES)], rows.columns());
-                    vectorized!(|simd| {
-                        for group in 0..columns / 4 {
-                            sums.add_offsets::<_, 4>(simd, self.centres, 4 * group, panels);
-                        }
-                        for column in columns - columns % 4..columns {
-                            sums.add_offsets::<_, 1>(simd, self.centres, column, panels);
-                        }
-                    });
+                    let panels = &scratch.panels[..ids.len().div_ceil(LANES)];
+                    vectorized!(|simd| sums.add_pulls(simd, self.centres, panels));
                 }
                 Ok(sums)
             })?;
@@ -196,7 +220,7 @@ impl<'a> Step<'a> {
         context.map_with(
             blocks(rows.rows(), size).zip(out.chunks_mut(size * count)),
             |scratch: &mut Scratch<T>, (block, out)| {
-                let (panel, found) = &mut scratch.panels[0];
+                let (panel, found) = (&mut scratch.panels[0].0, &mut scratch.found);
                 for (ids, out) in ids(block).chunks(LANES).zip(out.chunks_mut(LANES * count)) {
                     pack_wide(rows, ids, &mut scratch.given, panel);
                     found.fill(self.centres, self.m, panel, &Lanes::splat(0.0));

@@ -42,9 +42,9 @@ impl<'a> Spread<'a> {
         let FuzzyCMeans { clusters, restarts, seed, .. } = *options;
         let seeding = KMeans { start: options.start.clone(), restarts, ..KMeans::thorough(clusters, seed) };
         let (starts, like) = (self.starts(context, &seeding)?, self.start.original);
-        let sums = |Step { centres, m, before, random }: Step| {
+        let sums = |Step { centres, m, before, random, judged }: Step| {
             let before = before.map(|(before, tolerance)| (before.tail(0).to_vec(), tolerance));
-            match (self.ask)(Question::Fuzzy { centres: centres.tail(0).to_vec(), m, before, random })? {
+            match (self.ask)(Question::Fuzzy { centres: centres.tail(0).to_vec(), m, before, random, judged })? {
                 Answer::Fuzzy(sums) => Ok(sums),
                 Answer::Assign(_) => unreachable!("the answer is to another question"),
             }

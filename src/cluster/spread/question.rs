@@ -20,7 +20,7 @@ pub enum Question {
     /// Give each row its nearest centre, but for the `forced` ones, and name up to so many `strays`.
     Assign { angular: bool, centres: Vec<f64>, forced: Vec<(usize, u32)>, strays: usize },
     /// The fields of a [`Step`].
-    Fuzzy { centres: Vec<f64>, m: f64, before: Option<(Vec<f64>, f64)>, random: Option<u64> },
+    Fuzzy { centres: Vec<f64>, m: f64, before: Option<(Vec<f64>, f64)>, random: Option<u64>, judged: bool },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -66,13 +66,15 @@ impl Question {
                     }))
                 })
             }
-            Self::Fuzzy { centres, m, before, random } => {
+            Self::Fuzzy { centres, m, before, random, judged } => {
                 let step = Step {
                     before: before
                         .as_ref()
                         .map(|(before, tolerance)| (Matrix::new(before, table.columns()), *tolerance)),
                     random: random.map(|seed| seed.wrapping_add(first as u64)),
-                    ..Step::new(Matrix::new(centres, table.columns()), *m)
+                    centres: Matrix::new(centres, table.columns()),
+                    m: *m,
+                    judged: *judged,
                 };
                 Ok(Answer::Fuzzy(in_either_width!(Table, table, |rows| step.sums(context, rows, weights))?))
             }
