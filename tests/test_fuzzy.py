@@ -3,6 +3,7 @@ import re
 import numpy as np
 import pytest
 from oracles import blobs, distances, same_groups
+from scipy.special import logsumexp, softmax
 from sklearn.datasets import load_digits
 
 from covey import FuzzyCMeans
@@ -16,7 +17,7 @@ def memberships(X, centres, m):
 
 
 @pytest.mark.parametrize("m", [1.1, 1.5, 2, 2.7])
-@pytest.mark.parametrize(("rows", "columns"), [(70, 1), (5000, 7)])
+@pytest.mark.parametrize(("rows", "columns"), [(70, 1), (300, 10), (5000, 7), (700, 21)])
 def test_steps_and_stopping_follow_the_definition(m, rows, columns, dtype):
     X, truth = blobs(rows, columns, 4, 9, dtype, seed=1)
     weights, start = 1.0 + np.arange(rows) % 3, np.array([X[truth == group][0] + 0.5 for group in range(4)], float)
@@ -40,6 +41,33 @@ def test_steps_and_stopping_follow_the_definition(m, rows, columns, dtype):
     assert model.partition_coefficient_ == pytest.approx(np.average((u**2).sum(1), weights=weights), 1e-10)
 
 
+@pytest.mark.parametrize("m", [1.02, 9, 100, 250, 1e4, 1e6])
+@pytest.mark.parametrize(("clusters", "scale"), [(3, 1), (40, 1e-60), (40, 1e60)])
+def test_a_step_where_the_powers_leave_the_range_of_floats(m, clusters, scale):
+    X, start = np.split(np.random.default_rng(0).normal(size=(500 + clusters, 3)), [500])
+
+    def log_pulls(centres):
+        logs = np.log(distances(X, centres)) * (-2 / (m - 1))
+        return m * (logs - logsumexp(logs, 1, keepdims=True))
+
+    model = FuzzyCMeans(clusters, m=m, init=start * scale, max_iter=1).fit(X * scale)
+    centres = model.cluster_centers_ / scale
+    np.testing.assert_allclose(centres, softmax(log_pulls(start), 0).T @ X, atol=1e-8)
+    objective = np.exp(logsumexp(log_pulls(centres), b=distances(X, centres, "sqeuclidean") * scale**2))
+    assert model.objective_ == pytest.approx(objective, rel=1e-9, abs=1e-300)
+
+
+@pytest.mark.parametrize("m", [1e3, 1e17, 1e308])
+def test_a_row_holds_its_centre_under_a_huge_m_while_another_moves(m):
+    X = np.array([[0.0], [4], [5], [9]])
+    model = FuzzyCMeans(2, m=m, init=[[0], [7]], max_iter=1).fit(X)
+    # In the limit a row pulls by its distance from the other centre over that from this one.
+    assert model.cluster_centers_[:, 0] == pytest.approx(
+        [0, np.average([4, 5, 9], weights=[4 / 3, 5 / 2, 9 / 2])], 1e-3
+    )
+    assert model.membership_[0].tolist() == [1, 0]
+
+
 @pytest.mark.parametrize("init", ["k-means++", "random"])
 @pytest.mark.parametrize(("scale", "offset"), [(1e-60, 0), (1e60, 0), (1, 1e12)])
 def test_any_scale_and_start(init, scale, offset):
@@ -56,10 +84,11 @@ def test_merged_centres_are_avoided_or_named():
     assert FuzzyCMeans(10, m=advised, random_state=0).fit(X).partition_coefficient_ > 0.3
 
 
-def test_rows_on_centres():
-    assert FuzzyCMeans(2, init=[[1], [5]]).fit([[1], [5], [5]]).membership_.tolist() == [[1, 0], [0, 1], [0, 1]]
+@pytest.mark.parametrize("m", ["auto", np.nextafter(1, 2), 1.3, 50])
+def test_rows_on_centres(m):
+    assert FuzzyCMeans(2, m=m, init=[[1], [5]]).fit([[1], [5], [5]]).membership_.tolist() == [[1, 0], [0, 1], [0, 1]]
     with pytest.warns(UserWarning, match="distinct"):
-        np.testing.assert_allclose(FuzzyCMeans(2).fit([[1]] * 4).membership_, 0.5)
+        np.testing.assert_allclose(FuzzyCMeans(2, m=m).fit([[1]] * 4).membership_, 0.5)
 
 
 @pytest.mark.parametrize("bad", [{"m": 1}, {"m": "two"}, {"n_clusters": 5}, {"init": np.eye(3)}])

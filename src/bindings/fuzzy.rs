@@ -91,6 +91,6 @@ pub fn fuzzy_objective(
     let weights = arrays::weights(&weights, table.rows())?;
     runner.run(py, terms(table, centres), |context| {
         check(context, table, centres)?;
-        Ok(in_either_width!(Table, table, |rows| Step::judging(centres, m).sums(context, rows, weights))?.objective())
+        Ok(in_either_width!(Table, table, |rows| Step::judging(centres, m).sums(context, rows, weights))?.objective(m))
     })
 }

@@ -91,7 +91,7 @@ pub fn power<S: Simd, T: Float>(x: Vector<T, S>, exponent: f64) -> Vector<T, S> 
     x.simd_gt(T::ZERO).select(result, splat::<S, T>(x.token(), 0.0))
 }
 
-/// `1 / x^exponent` for finite `x >= 1`, in two short loops whose iterations the processor can overlap.
+/// `1 / x^exponent` for positive normal `x`, in two short loops whose iterations the processor can overlap.
 #[inline(always)]
 pub fn inverse_powers<S: Simd>(simd: S, x: &[Lanes<f64>], exponent: f64, out: &mut [Lanes<f64>]) {
     let (x, out): (&[f64], &mut [f64]) = (bytemuck::cast_slice(x), bytemuck::cast_slice_mut(out));

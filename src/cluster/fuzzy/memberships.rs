@@ -17,6 +17,36 @@ use crate::simd::math::inverse_powers;
 use crate::simd::{LANES, Lanes};
 use crate::vectorized;
 
+/// A larger m changes the result less than its powers magnify rounding.
+const LARGEST_M: f64 = 1e8;
+
+/// What follows from m and the number of centres.
+#[derive(Clone, Copy)]
+pub struct Fuzziness {
+    m: f64,
+    /// Memberships are multiplied by this before they pull, which moves no centre. It is the number of centres where
+    /// m-th powers of even memberships would come near to underflow, and else 1.
+    gain: f64,
+    /// Caps the gained pull of a row on a centre at 1e200, which still holds the centre there.
+    least_divisor: f64,
+}
+
+impl Fuzziness {
+    pub fn new(m: f64, centres: usize) -> Self {
+        let (m, centres) = (m.min(LARGEST_M), centres as f64);
+        if m * centres.log10() < 100.0 {
+            return Self { m, gain: 1.0, least_divisor: 0.0 };
+        }
+        Self { m, gain: centres, least_divisor: 1e-200f64.powf(m.recip()) }
+    }
+
+    /// Takes the gain out of a sum of pulls, in halves because the whole may underflow when the result does not.
+    pub fn without_gain(self, sum: f64) -> f64 {
+        let half = self.gain.powf(-self.m / 2.0);
+        sum * half * half
+    }
+}
+
 /// Fills `wide` with some rows in float64, by way of `given`.
 pub fn pack_wide<T: Float>(rows: Matrix<T>, ids: &[u32], given: &mut Panel<T>, wide: &mut Panel<f64>) {
     if !T::IS_SINGLE {
@@ -45,27 +75,28 @@ pub struct Memberships {
 }
 
 impl Memberships {
-    pub fn fill(&mut self, centres: Matrix<f64>, m: f64, panel: &Panel<f64>, weights: &Lanes<f64>) {
+    pub fn fill(&mut self, centres: Matrix<f64>, fuzziness: Fuzziness, panel: &Panel<f64>, weights: &Lanes<f64>) {
         self.shares.resize(centres.rows(), Lanes::default());
         self.pulls.resize(centres.rows(), Lanes::default());
         let measure = Measure { metric: Metric::SquaredEuclidean, depth: centres.columns(), guarded: false };
         measure.tile(Rows::all(centres), panel, &mut self.shares);
-        vectorized!(|simd| self.share(simd, m, weights))
+        vectorized!(|simd| self.share(simd, fuzziness, weights))
     }
 
     /// `shares` holds the squared distances at first, then q.
     #[inline(always)]
-    fn share<S: Simd>(&mut self, simd: S, m: f64, weights: &Lanes<f64>) {
+    fn share<S: Simd>(&mut self, simd: S, Fuzziness { m, gain, least_divisor }: Fuzziness, weights: &Lanes<f64>) {
         let nearest = divide_by_least(simd, &mut self.shares);
-        // Rounded down to 1, the exponent would not take the largest q to zero.
-        inverse_powers(simd, &self.shares, (m / (m - 1.0)).max(1f64.next_up()), &mut self.pulls);
+        inverse_powers(simd, &self.shares, m / (m - 1.0), &mut self.pulls);
         let (mut totals, mut scales) = (Lanes::splat(0.0), Lanes::default());
         for (ratios, powers) in self.shares.iter().zip(&self.pulls) {
             for lane in Lanes::<f64>::vectors(simd) {
                 totals.store(lane, ratios.at(simd, lane).mul_add(powers.at(simd, lane), totals.at(simd, lane)));
             }
         }
-        inverse_powers(simd, from_ref(&totals), m, from_mut(&mut scales));
+        let mut divisors = totals;
+        divisors.iter_mut().for_each(|total| *total = (*total * gain.recip()).greater(least_divisor));
+        inverse_powers(simd, from_ref(&divisors), m, from_mut(&mut scales));
         for lane in 0..LANES {
             scales[lane] *= weights[lane];
             self.costs[lane] = scales[lane] * totals[lane] * nearest[lane];

@@ -141,7 +141,7 @@ impl FuzzyCMeans {
         let last = Matrix::new(&centres, columns);
         let found = sums(Step::judging(last, m))?;
         let (merged, partition_coefficient) = (any_merged(last, &found), found.crispness / found.weight);
-        Ok(Model { centres, m, objective: found.objective(), partition_coefficient, steps, merged, better_m: None })
+        Ok(Model { centres, m, objective: found.objective(m), partition_coefficient, steps, merged, better_m: None })
     }
 }
 

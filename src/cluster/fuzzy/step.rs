@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use fearless_simd::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::memberships::{Memberships, pack_wide};
+use super::memberships::{Fuzziness, Memberships, pack_wide};
 use crate::distance::panel::Panel;
 use crate::error::Result;
 use crate::float::Float;
@@ -57,8 +57,8 @@ impl Sums {
         }
     }
 
-    pub fn objective(&self) -> f64 {
-        self.scatters.iter().sum()
+    pub fn objective(&self, m: f64) -> f64 {
+        Fuzziness::new(m, self.pulls.len()).without_gain(self.scatters.iter().sum())
     }
 
     /// A centre that nothing pulls on stays.
@@ -172,6 +172,7 @@ impl<'a> Step<'a> {
 
     pub fn sums<T: Float>(&self, context: &Context, rows: Matrix<T>, weights: Weights) -> Result<Sums> {
         let changed = AtomicBool::new(self.before.is_none());
+        let fuzziness = Fuzziness::new(self.m, self.centres.rows());
         let parts =
             context.map_with(blocks(rows.rows(), self.task_size(rows.rows())), |scratch: &mut Scratch<T>, block| {
                 let (mut sums, mut random) =
@@ -184,12 +185,12 @@ impl<'a> Step<'a> {
                         let (found, mut lane_weights) = (&mut scratch.found, Lanes::splat(0.0));
                         lane_weights.iter_mut().zip(ids).for_each(|(weight, &row)| *weight = weights.of(row as usize));
                         pack_wide(rows, ids, &mut scratch.given, panel);
-                        found.fill(self.centres, self.m, panel, &lane_weights);
+                        found.fill(self.centres, fuzziness, panel, &lane_weights);
                         if let Some(random) = &mut random {
                             self.randomize(found, &lane_weights, random);
                         }
                         if let Some((before, tolerance)) = self.before.filter(|_| !changed.load(Relaxed)) {
-                            scratch.before.fill(before, self.m, panel, &lane_weights);
+                            scratch.before.fill(before, fuzziness, panel, &lane_weights);
                             changed.fetch_or(found.differs(&scratch.before, &lane_weights, tolerance), Relaxed);
                         }
                         if self.judged {
@@ -216,6 +217,7 @@ impl<'a> Step<'a> {
     /// Fills `out` with each row's memberships.
     pub fn memberships<T: Float>(&self, context: &Context, rows: Matrix<T>, out: &mut [T]) -> Result<()> {
         let count = self.centres.rows();
+        let fuzziness = Fuzziness::new(self.m, count);
         let size = rows_per_task((count + 4) * (rows.columns() + 16));
         context.map_with(
             blocks(rows.rows(), size).zip(out.chunks_mut(size * count)),
@@ -223,7 +225,7 @@ impl<'a> Step<'a> {
                 let (panel, found) = (&mut scratch.panels[0].0, &mut scratch.found);
                 for (ids, out) in ids(block).chunks(LANES).zip(out.chunks_mut(LANES * count)) {
                     pack_wide(rows, ids, &mut scratch.given, panel);
-                    found.fill(self.centres, self.m, panel, &Lanes::splat(0.0));
+                    found.fill(self.centres, fuzziness, panel, &Lanes::splat(0.0));
                     for (lane, out) in out.chunks_exact_mut(count).enumerate() {
                         out.iter_mut().zip(&found.shares).for_each(|(out, shares)| *out = shares[lane % LANES].cast());
                     }
