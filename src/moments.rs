@@ -169,7 +169,7 @@ impl Moments {
     #[inline(always)]
     pub fn mean_from<T: Float>(&self, cluster: usize, (origin, first): (&[T], usize), out: &mut [f64]) {
         let (tally, start) = (&self.sums.tallies[cluster], cluster * self.columns + first);
-        let per_weight = if tally.count > 0.0 { tally.weight.recip() } else { 0.0 };
+        let per_weight = if tally.weight.is_normal() { tally.weight.recip() } else { 0.0 };
         let sums = self.anchors[start..].iter().zip(&self.sums.offsets[start..]);
         for ((out, origin), (anchor, sum)) in out.iter_mut().zip(&origin[first..]).zip(sums) {
             *out = (anchor - origin.to_f64()) + sum * per_weight;

@@ -41,6 +41,8 @@ def assert_same_fit(spread, local, tolerance=1e-9):
         FuzzyCMeans(4, m=1.4, init=X[:4], max_iter=5),
         SOM((3, 4), n_clusters=3, n_epochs=5, random_state=0),
         SOM((2, 2), init=X[:4], n_epochs=3, metric="cosine", topology="hexagonal"),
+        SOM((3, 4), init=X[:12] + 1e3, n_epochs=4),  # collapses in the first epoch
+        FuzzyCMeans(6, m=200, init=X[:6] + 0.5, max_iter=1),
     ],
     ids=lambda model: type(model).__name__,
 )

@@ -75,6 +75,29 @@ def test_any_scale_and_start(init, scale, offset):
     assert same_groups(FuzzyCMeans(3, init=init, random_state=0).fit_predict(X * scale + offset), truth)
 
 
+def test_seeds_do_not_hold_their_centres():
+    X, truth = blobs(150, 4, 3, 9)
+    means = [X[truth == group].mean(0) for group in range(3)]
+    best = FuzzyCMeans(3, m=40, init=means).fit(X).objective_
+    assert FuzzyCMeans(3, m=40, random_state=0).fit(X).objective_ == pytest.approx(best, rel=1e-3, abs=0)
+
+
+def test_restarts_are_ranked_although_the_objective_underflows():
+    X = np.random.default_rng(0).normal(size=(500, 3))
+    one, many = (FuzzyCMeans(8, m=400, max_iter=1, n_init=runs, random_state=0).fit(X) for runs in (1, 30))
+    assert one.objective_ == 0
+    losses = [logsumexp(-399 * logsumexp(np.log(model.transform(X)) * (-2 / 399), 1)) for model in (one, many)]
+    assert losses[1] < losses[0]
+
+
+def test_tiny_weights_change_nothing_or_are_refused():
+    X = blobs(150, 4, 3, 9)[0]
+    model = FuzzyCMeans(3, m=200, init=X[:3] + 0.3)
+    np.testing.assert_allclose(model.fit(X).cluster_centers_, model.fit(X, sample_weight=1e-60).cluster_centers_)
+    with pytest.raises(ValueError, match="sample_weight is too small"):
+        model.fit(X, sample_weight=1e-300)
+
+
 def test_merged_centres_are_avoided_or_named():
     X = load_digits().data
     assert 1 < FuzzyCMeans(10, random_state=0).fit(X).m_ < 1.5

@@ -1,4 +1,5 @@
 import itertools
+import warnings
 
 import numpy as np
 import pytest
@@ -119,3 +120,62 @@ def test_rows_that_are_sorted_for_speed_follow_the_batch_rule():
         nodes = pull @ X / pull.sum(1, keepdims=True)
     np.testing.assert_allclose(model.weights_.reshape(-1, 2), nodes, atol=1e-9)
     assert np.array_equal(model.labels_, distances(X, nodes).argmin(1))
+
+
+def half_blank():
+    X = np.random.default_rng(0).normal(size=(4000, 3))
+    X[::2] = 0  # all the rows that set the first plane
+    return X
+
+
+@pytest.mark.parametrize(
+    ("X", "options"),
+    [
+        (half_blank(), {}),
+        (half_blank(), {"init": np.zeros((100, 3))}),
+        (half_blank() + 1000, {"init": np.random.default_rng(0).random((100, 3))}),
+        (half_blank() + 5, {"init": np.ones((100, 3)), "metric": "cosine"}),
+        (half_blank()[1::2], {"toroidal": True, "neighborhood": "bubble", "sigma": (8, 1)}),
+    ],
+)
+def test_a_collapsed_map_unfolds(X, options, dtype):
+    X = X.astype(dtype)
+    model = SOM(**options).fit(X)
+    usual = SOM(**options | {"init": "pca", "sigma": "auto"}).fit(np.random.default_rng(0).permutation(X))
+    assert np.count_nonzero(model.hits(X)) > 80
+    assert model.quantization_error(X) < 1.1 * usual.quantization_error(X)
+
+
+@pytest.mark.parametrize("shape", [(1, 2), (1, 3), (1, 5), (2, 2), (2, 3)])
+@pytest.mark.parametrize("topology", ["rectangular", "hexagonal"])
+def test_a_bubble_parts_rows_on_a_small_torus(shape, topology):
+    X, truth = blobs(200, 3, 2, 20)
+    labels = SOM(shape, topology=topology, toroidal=True, neighborhood="bubble").fit_predict(X)
+    assert not set(labels[truth == 0]) & set(labels[truth == 1])
+
+
+def test_warnings_name_their_cause():
+    X = blobs(200, 3, 2, 20)[0]
+    with pytest.warns(UserWarning, match="one node; lower the end of sigma"):
+        SOM((3, 3), neighborhood="bubble", sigma=5, n_clusters=2).fit(X)
+    with pytest.warns(UserWarning, match="too few distinct nodes"):
+        SOM(n_clusters=100).fit(X)
+    with warnings.catch_warnings(action="error"):
+        assert SOM(init=X[:100]).fit(np.full((70, 3), 0.1)).quantization_error([[0.1] * 3]) == 0
+
+
+def test_tiny_weights_count_for_nothing_or_are_refused():
+    X, truth = blobs(300, 3, 3, 5)
+    errors = [SOM().fit(X, sample_weight=np.where(truth, 1, w)).quantization_error(X[truth > 0]) for w in (0, 1e-315)]
+    assert errors[1] == pytest.approx(errors[0], 0.05)
+    with pytest.raises(ValueError, match="sample_weight is too small"):
+        SOM().fit(X, sample_weight=(1 + truth) * 2.0**-1040)
+    online = SOM(algorithm="online", init=X[:100], random_state=0)
+    first, second = (online.fit(X, sample_weight=(1 + truth) * scale).weights_ for scale in (1, 2.0**-1040))
+    assert np.array_equal(first, second)
+
+
+def test_cosine_u_matrix_beside_a_node_without_direction():
+    model = SOM((1, 3), metric="cosine", sigma=0.01).fit([[1.0], [-1]] * 5)
+    assert abs(model.weights_).ravel().tolist() == [1, 0, 1]
+    assert model.u_matrix().tolist() == [[1, 1, 1]]

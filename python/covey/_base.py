@@ -178,8 +178,8 @@ def weighted_sum(values: Floats, sample_weight: Any) -> float:
     return float(values.sum() if weights is None else (values * weights).sum())
 
 
-def warn_of_too_few_rows(found: int, wanted: int) -> None:
-    message = f"Only {found} of n_clusters={wanted} clusters differ, because X has too few distinct rows with weight."
+def warn_of_too_few_rows(found: int, wanted: int, cause: str = "X has too few distinct rows with weight") -> None:
+    message = f"Only {found} of n_clusters={wanted} clusters differ, because {cause}."
     warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
 

@@ -1,8 +1,10 @@
 """Self-organizing maps."""
 
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from covey import _covey_core as core
 from covey import _parameters as check
@@ -26,6 +28,14 @@ class _Options(NamedTuple):
     seed: int
 
 
+def _final_sigma(grid: tuple[int, int, bool, bool], bubble: bool) -> float:
+    if not bubble:
+        return _FINAL_SIGMA
+    # Where all nodes lie beside the first, a bubble of 1 would make them equal.
+    nodes = np.arange(grid[0] * grid[1], dtype=np.int32)
+    return 1.0 if core.grid_squares(grid, 0 * nodes, nodes).max() > 1.5 else 0.5
+
+
 class SOM(PrototypeClusterer):
     """A grid of nodes that bends to fit the data, so that similar rows land on nearby nodes.
 
@@ -43,7 +53,7 @@ class SOM(PrototypeClusterer):
         Whole passes over the rows.
     sigma : (float, float), float or "auto", default="auto"
         The neighbourhood's width in node spacings, falling geometrically from the first to the second. "auto" goes from
-        half the longer side, or from 1 for given weights, to 0.7; for "bubble", to 1.
+        half the longer side, or from 1 for given weights, to 0.7; for "bubble", to 1, or 0.5 if all nodes touch.
     learning_rate : float, default=0.5
         For "online": the first rate, at most 1, falling linearly to 0.
     neighborhood : {"gaussian", "bubble"}, default="gaussian"
@@ -134,7 +144,7 @@ class SOM(PrototypeClusterer):
             grid,
             check.choice("algorithm", self.algorithm, ("batch", "online")) == "online",
             check.integer("n_epochs", self.n_epochs),
-            self._widths(max(grid[:2]) / 2 if isinstance(init, str) else 1.0, 1.0 if bubble else _FINAL_SIGMA),
+            self._widths(max(grid[:2]) / 2 if isinstance(init, str) else 1.0, _final_sigma(grid, bubble)),
             float(self.learning_rate),
             bubble,
             init,
@@ -158,12 +168,15 @@ class SOM(PrototypeClusterer):
         return [check.real("sigma", width, above=0) for width in np.broadcast_to(self.sigma, 2).tolist()]
 
     def _keep(self, X: Floats, result: Any) -> None:
-        nodes, self.node_labels_, self.labels_, occupied = result
+        nodes, self.node_labels_, self.labels_, occupied, collapsed = result
         self._fitted_metric, self._fitted_grid = self._metric(X), self._checked_grid()
         self.weights_ = nodes.reshape(*self._fitted_grid[:2], -1)
         self.positions_ = core.grid_positions(self._fitted_grid).reshape(-1, 2)
-        if self.n_clusters is not None and occupied < self.n_clusters:
-            warn_of_too_few_rows(occupied, self.n_clusters)
+        if collapsed:
+            message = "All rows ended on one node; lower the end of sigma, raise n_epochs, or start nearer to the data."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        elif self.n_clusters is not None and occupied < self.n_clusters:
+            warn_of_too_few_rows(occupied, self.n_clusters, "the rows with weight fall on too few distinct nodes")
 
     @property
     def _prototypes(self) -> Floats:
@@ -202,11 +215,14 @@ class SOM(PrototypeClusterer):
         shape, weights = self.weights_.shape[:2], self._prototypes.astype(np.float64)
         nodes = np.arange(len(weights), dtype=np.int32)
         sums, counts = np.zeros(len(nodes)), np.zeros(len(nodes))
+        directed = np.count_nonzero(weights, axis=1) > 0
         for shift in sorted({(down % shape[0], across % shape[1]) for down in (-1, 0, 1) for across in (-1, 0, 1)}):
             others = np.roll(nodes.reshape(shape), shift, (0, 1)).ravel()
             beside = np.isclose(core.grid_squares(self._fitted_grid, nodes, others), 1)
             squares = ((weights - weights[others]) ** 2).sum(1)
-            sums += beside * (squares / 2 if self._fitted_metric[0] == "cosine" else np.sqrt(squares))
+            # Cosine nodes are unit vectors, or zero, which lies at 1 from every other.
+            cosine = np.where(directed & directed[others], squares / 2, 1)
+            sums += beside * (cosine if self._fitted_metric[0] == "cosine" else np.sqrt(squares))
             counts += beside
         return (sums / np.maximum(counts, 1)).reshape(shape)
 

@@ -46,7 +46,7 @@ impl Method for FuzzyCMeans {
     }
 
     fn export<'py>(py: Python<'py>, table: Table, fit: Fit) -> PyResult<Bound<'py, PyTuple>> {
-        let Model { centres, m, objective, partition_coefficient, steps, merged, better_m } = fit.model;
+        let Model { centres, m, objective, partition_coefficient, steps, merged, better_m, .. } = fit.model;
         let model =
             (arrays::rows_like(py, table, centres)?, m, objective, partition_coefficient, steps, merged, better_m);
         (model, arrays::labels(py, fit.labels), fit.occupied).into_pyobject(py)

@@ -18,7 +18,7 @@ fn grid((rows, columns, hexagonal, toroidal): GridTuple) -> Grid {
     Grid { rows, columns, hexagonal, toroidal }
 }
 
-/// Returns the nodes, each node's label, each row's, and how many groups hold rows.
+/// Returns the nodes, each node's label, each row's, how many groups hold rows, and whether the map collapsed.
 impl Method for Som {
     type Fit = Fit;
 
@@ -56,7 +56,7 @@ impl Method for Som {
     }
 
     fn is_doubtful(&self, fit: &Fit) -> bool {
-        fit.occupied < Method::clusters(self)
+        fit.collapsed || fit.occupied < Method::clusters(self)
     }
 
     fn labels(fit: &Fit) -> &[u32] {
@@ -65,7 +65,7 @@ impl Method for Som {
 
     fn export<'py>(py: Python<'py>, table: Table, fit: Fit) -> PyResult<Bound<'py, PyTuple>> {
         let [node_labels, labels] = [fit.node_labels, fit.labels].map(|labels| arrays::labels(py, labels));
-        (arrays::rows_like(py, table, fit.nodes)?, node_labels, labels, fit.occupied).into_pyobject(py)
+        (arrays::rows_like(py, table, fit.nodes)?, node_labels, labels, fit.occupied, fit.collapsed).into_pyobject(py)
     }
 }
 

@@ -29,3 +29,9 @@ pub fn occupied(labels: &[u32], weights: Weights, clusters: usize) -> usize {
         .for_each(|(_, &label)| used[label as usize] = true);
     used.into_iter().filter(|&used| used).count()
 }
+
+/// Weaker pulls on the centres, times small offsets, would underflow.
+pub fn check_pull(total: f64) -> Result<()> {
+    ensure!(total >= 1e-160, "sample_weight is too small for its products to be summed; divide it by its maximum");
+    Ok(())
+}

@@ -7,8 +7,9 @@ mod memberships;
 mod step;
 
 pub use self::step::{Step, Sums};
+use super::assignment::{Assigner, Assignment};
 use super::centres::{self, Start};
-use super::checks::{check_clusters, check_start, occupied};
+use super::checks::{check_clusters, check_pull, check_start, occupied};
 use super::restarts::best_of;
 use crate::distance::metric::Metric;
 use crate::distance::nearest::Searcher;
@@ -44,6 +45,8 @@ pub struct Model {
     pub centres: Vec<f64>,
     pub m: f64,
     pub objective: f64,
+    /// Ranks runs of one m as the objective does, but does not underflow.
+    pub loss: f64,
     pub partition_coefficient: f64,
     pub steps: usize,
     pub merged: bool,
@@ -70,7 +73,7 @@ impl FuzzyCMeans {
             let searcher = Searcher::new(context, &points, self.clusters, 1)?;
             let model = self.choose_m(|m| {
                 let run = |context: &Context, random: &mut Random| self.run(context, &searcher, weights, m, random);
-                best_of(context, (self.restarts, self.seed), table.rows(), run, |model| model.objective)
+                best_of(context, (self.restarts, self.seed), table.rows(), run, |model| model.loss)
             })?;
             let labels = centres::labels(context, &searcher, &model.centres)?;
             Ok(Fit { occupied: occupied(&labels, weights, self.clusters), model, labels })
@@ -101,7 +104,11 @@ impl FuzzyCMeans {
         random: &mut Random,
     ) -> Result<Model> {
         let rows = searcher.points.coordinates();
-        let start = self.start.centres(context, searcher, weights, self.clusters, random)?;
+        let mut start = self.start.centres(context, searcher, weights, self.clusters, random)?;
+        if let Start::PlusPlus = self.start {
+            // A row on a centre pulls about clusters^m times as hard as the others, and could hold it there.
+            start = Assignment::new(context, searcher, weights, &start)?.moments().means().tail(0).to_vec();
+        }
         let (start, single) = (Matrix::new(&start, rows.columns()), searcher.points.original.is_single());
         self.converge(context, (start, single), m, random, &|step| step.sums(context, rows, weights))
     }
@@ -128,6 +135,7 @@ impl FuzzyCMeans {
                 .map(|before| (Matrix::new(before, columns), self.tolerance));
             let step = Step { before: compared, ..Step::new(Matrix::new(&centres, columns), m) };
             let found = sums(step)?;
+            check_pull(found.pulls.iter().sum())?;
             let moved = found.moved(step.centres);
             (before, steps) = (Some(std::mem::replace(&mut centres, moved)), steps + 1);
             context.advance(1);
@@ -141,7 +149,8 @@ impl FuzzyCMeans {
         let last = Matrix::new(&centres, columns);
         let found = sums(Step::judging(last, m))?;
         let (merged, partition_coefficient) = (any_merged(last, &found), found.crispness / found.weight);
-        Ok(Model { centres, m, objective: found.objective(m), partition_coefficient, steps, merged, better_m: None })
+        let (objective, loss) = (found.objective(m), found.loss());
+        Ok(Model { centres, m, objective, loss, partition_coefficient, steps, merged, better_m: None })
     }
 }
 

@@ -57,8 +57,12 @@ impl Sums {
         }
     }
 
+    pub fn loss(&self) -> f64 {
+        self.scatters.iter().sum()
+    }
+
     pub fn objective(&self, m: f64) -> f64 {
-        Fuzziness::new(m, self.pulls.len()).without_gain(self.scatters.iter().sum())
+        Fuzziness::new(m, self.pulls.len()).without_gain(self.loss())
     }
 
     /// A centre that nothing pulls on stays.

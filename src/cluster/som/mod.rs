@@ -1,6 +1,7 @@
 //! Self-organizing maps (Kohonen 2013).
 
 mod batch;
+mod collapse;
 mod grid;
 mod online;
 mod plane;
@@ -9,7 +10,7 @@ pub use self::grid::{Grid, Neighborhood};
 pub use self::plane::ROWS as PLANE_ROWS;
 use super::assignment::{Assigner, Assignment};
 use super::centres::{self, directed_weights, placed};
-use super::checks::{check_clusters, check_start};
+use super::checks::{check_clusters, check_pull, check_start};
 use super::kmeans::KMeans;
 use super::sorted::in_best_order;
 use crate::distance::metric::Metric;
@@ -51,24 +52,29 @@ pub struct Fit {
     pub labels: Vec<u32>,
     /// The groups that hold rows.
     pub occupied: usize,
+    /// Whether rows that differ all ended on equal nodes.
+    pub collapsed: bool,
 }
+
+/// The nodes, and whether they have collapsed.
+type Trained = (Vec<f64>, bool);
 
 impl Som {
     /// `metric` is Euclidean or cosine.
     pub fn fit(&self, context: &Context, (table, metric): (Table, Metric), weights: Weights) -> Result<Fit> {
         check_clusters(self.clusters.unwrap_or(1), table.rows())?;
         let plan = Plan::new(context, metric, &[("X", table)])?;
-        let (nodes, mut labels) =
+        let ((nodes, collapsed), mut labels) =
             in_planned_width!(plan, |T| self.train(context, &plan.points::<T>(context, table)?, weights))?;
         let mut hits = vec![0.0; self.grid.nodes()];
         labels.iter().enumerate().for_each(|(row, &node)| hits[node as usize] += weights.of(row));
         let (node_labels, occupied) = self.group_nodes(context, Matrix::new(&nodes, table.columns()), metric, &hits)?;
         labels.iter_mut().for_each(|label| *label = node_labels[*label as usize]);
-        Ok(Fit { nodes, node_labels, labels, occupied })
+        Ok(Fit { nodes, node_labels, labels, occupied, collapsed })
     }
 
-    /// Returns the nodes, and each row's nearest.
-    fn train<T: Width>(&self, context: &Context, points: &Points<T>, weights: Weights) -> Result<(Vec<f64>, Vec<u32>)> {
+    /// Also returns each row's nearest node.
+    fn train<T: Width>(&self, context: &Context, points: &Points<T>, weights: Weights) -> Result<(Trained, Vec<u32>)> {
         let kept = directed_weights(points, weights)?;
         let (weights, mut random) = (Weights(kept.as_deref().or(weights.0)), Random::new(self.seed, 0));
         let start = self.first_nodes(context, points, weights, &mut random)?;
@@ -76,7 +82,7 @@ impl Som {
             context.begin("epochs", self.epochs);
             let nodes = placed(points, &online::train(context, self, points, weights, &start, &mut random)?);
             let labels = centres::labels(context, &Searcher::new(context, points, self.grid.nodes(), 1)?, &nodes)?;
-            return Ok((nodes, labels));
+            return Ok(((nodes, false), labels));
         }
         let train = |points: &Points<T>, weights: Weights| {
             let searcher = Searcher::new(context, points, self.grid.nodes(), self.epochs)?;
@@ -94,7 +100,8 @@ impl Som {
         points: &Points<T>,
         assignment: &mut dyn Assigner,
         mut nodes: Vec<f64>,
-    ) -> Result<Vec<f64>> {
+    ) -> Result<Trained> {
+        check_pull((0..self.grid.nodes()).map(|node| assignment.moments().weight(node)).sum())?;
         context.begin("epochs", self.epochs);
         for epoch in 0..self.epochs {
             let progress = if self.epochs == 1 { 1.0 } else { epoch as f64 / (self.epochs - 1) as f64 };
@@ -103,8 +110,16 @@ impl Som {
             nodes = placed(points, &nodes);
             assignment.update(context, &nodes)?;
             context.advance(1);
+            let strays = collapse::strays(context, assignment)?;
+            if !strays.is_empty() {
+                if epoch + 1 == self.epochs {
+                    return Ok((nodes, true));
+                }
+                nodes = placed(points, &collapse::unfolded(context, self.grid, assignment, &strays)?);
+                assignment.update(context, &nodes)?;
+            }
         }
-        Ok(nodes)
+        Ok((nodes, false))
     }
 
     pub fn first_nodes<T: Float>(

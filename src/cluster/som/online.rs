@@ -93,11 +93,11 @@ fn advance<T: Float>(blocks: &mut [Block<T>], angular: bool, pulls: &[T], row: &
 fn epoch_rows(rows: usize, weights: Weights, random: &mut Random) -> Vec<u32> {
     let mut order = ids(0..rows);
     if let Some(weights) = weights.0.filter(|weights| weights.iter().any(|&weight| weight != weights[0])) {
-        let per_weight = rows as f64 / weights.iter().sum::<f64>();
+        let total: f64 = weights.iter().sum();
         let mut due = random.unit();
         order.clear();
         for (row, weight) in weights.iter().enumerate() {
-            due += weight * per_weight;
+            due += weight / total * rows as f64;
             order.resize(due as usize, row as u32);
         }
     }

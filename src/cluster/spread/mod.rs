@@ -54,7 +54,7 @@ impl<'a> Spread<'a> {
                 let start = (Matrix::new(start, like.columns()), like.is_single());
                 options.converge(context, start, m, &mut Random::new(options.seed, run), &sums)
             });
-            best(runs, |model| model.objective)
+            best(runs, |model| model.loss)
         })?;
         Ok(fuzzy::Fit { model, labels: Vec::new(), occupied: options.clusters })
     }
@@ -63,11 +63,11 @@ impl<'a> Spread<'a> {
     pub fn som(&self, context: &Context, options: &Som, weights: Weights) -> Result<som::Fit> {
         let nodes = options.first_nodes(context, self.start, weights, &mut Random::new(options.seed, 0))?;
         let mut assignment = Remote::new(context, self, &nodes)?;
-        let nodes = options.train_batch(context, self.start, &mut assignment, nodes)?;
+        let (nodes, collapsed) = options.train_batch(context, self.start, &mut assignment, nodes)?;
         let hits: Vec<f64> = (0..options.grid.nodes()).map(|node| assignment.moments().weight(node)).collect();
         let rows = Matrix::new(&nodes, self.start.original.columns());
         let (node_labels, occupied) = options.group_nodes(context, rows, self.start.measure.metric, &hits)?;
-        Ok(som::Fit { nodes, node_labels, labels: Vec::new(), occupied })
+        Ok(som::Fit { nodes, node_labels, labels: Vec::new(), occupied, collapsed })
     }
 
     /// One for each restart.
