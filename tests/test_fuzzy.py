@@ -114,6 +114,13 @@ def test_rows_on_centres(m):
         np.testing.assert_allclose(FuzzyCMeans(2, m=m).fit([[1]] * 4).membership_, 0.5)
 
 
+def test_a_row_whose_square_is_subnormal_is_not_on_the_centre():
+    centres = np.array([[0], [1e-100]])
+    model = FuzzyCMeans(2, m=50, init=centres).fit(centres)
+    shares = abs(1e-156 - centres.T) ** (-2 / 49)
+    np.testing.assert_allclose(model.predict_proba([[1e-156]]), shares / shares.sum(), 1e-10)
+
+
 @pytest.mark.parametrize("bad", [{"m": 1}, {"m": "two"}, {"n_clusters": 5}, {"init": np.eye(3)}])
 def test_bad_parameters_are_named(bad):
     with pytest.raises((ValueError, TypeError), match=rf"\b{next(iter(bad))}\b"):

@@ -68,7 +68,7 @@ pub fn pack_wide<T: Float>(rows: Matrix<T>, ids: &[u32], given: &mut Panel<T>, w
 pub struct Memberships {
     /// A row per centre.
     pub shares: Vec<Lanes<f64>>,
-    /// The weighted m-th powers of `shares`.
+    /// The weighted m-th powers of `shares` times the gain.
     pub pulls: Vec<Lanes<f64>>,
     /// Each lane's part of the objective, which falls to the centres in proportion to `shares`.
     pub costs: Lanes<f64>,
@@ -138,12 +138,14 @@ fn divide_by_least<S: Simd>(simd: S, squares: &mut [Lanes<f64>]) -> Lanes<f64> {
             least.store(lane, least.at(simd, lane).min(squares.at(simd, lane)));
         }
     }
+    // An exact factor on both sides, since the inverse of a subnormal square would overflow.
+    const LIFT: f64 = (1u64 << 60) as f64;
     let mut inverses = least;
-    inverses.iter_mut().for_each(|value| *value = value.recip());
+    inverses.iter_mut().for_each(|value| *value = (*value * LIFT).recip());
     for squares in squares {
         for lane in Lanes::<f64>::vectors(simd) {
             let square = squares.at(simd, lane);
-            let ratio = (square * inverses.at(simd, lane)).min(f64::MAX);
+            let ratio = (square * LIFT * inverses.at(simd, lane)).min(f64::MAX);
             squares.store(lane, square.simd_gt(least.at(simd, lane)).select(ratio, S::f64s::splat(simd, 1.0)));
         }
     }
