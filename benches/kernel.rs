@@ -3,9 +3,11 @@
 use std::hint::black_box;
 use std::time::Instant;
 
-use covey::distance::{kernel::Rows, metric::Metric, panel::Panel, source::TILE_ROWS, tile::Measure};
+use covey::distance::geometry::{Geometry, Name, Plan};
+use covey::distance::kernel::{Rows, panel::Panel};
+use covey::distance::source::TILE_ROWS;
 use covey::float::Float;
-use covey::matrix::{Matrix, ids};
+use covey::matrix::{Matrix, Width, ids};
 use covey::random::Random;
 use covey::simd::{LANES, Lanes, Vector, instruction_set};
 use covey::vectorized;
@@ -36,14 +38,16 @@ fn multiply_adds<S: Simd, T: Float>(simd: S) -> usize {
     120_000 * Vector::<T, S>::LEN
 }
 
-fn report<T: Float>(name: &str) {
+fn report<T: Width>(name: &str) {
     let work = || vectorized!(|simd| multiply_adds::<_, T>(simd));
     let (peak, mut random) = (rate(work(), || _ = work()), Random::new(0, 0));
-    for metric in [Metric::SquaredEuclidean, Metric::Euclidean, Metric::Manhattan, Metric::Chebyshev] {
+    for metric in [Name::Sqeuclidean, Name::Euclidean, Name::Manhattan, Name::Chebyshev] {
         print!("| {name}, {metric:?} | {peak:.0} |");
         for depth in [2, 16, 128, 784] {
             let values: Vec<T> = (0..LANES * depth).map(|_| T::from_f64(random.unit())).collect();
-            let (rows, measure) = (Matrix::new(&values, depth), Measure { metric, depth, guarded: false });
+            let rows = Matrix::new(&values, depth);
+            let geometry = Geometry::plain(metric);
+            let measure = Plan::unchecked(&geometry, T::table(rows)).measure;
             let (panel, mut tile) = (Panel::of(rows, &ids(0..LANES)), [Lanes::default(); TILE_ROWS]);
             let work = || measure.tile(Rows::all(rows.rows_in(0..TILE_ROWS)), &panel, black_box(&mut tile));
             print!(" {:.0}% |", 100.0 * rate(TILE_ROWS * LANES * depth, work) / peak);

@@ -4,6 +4,7 @@ use fearless_simd::SimdFloatElement;
 
 pub trait Float: SimdFloatElement + bytemuck::Pod + Send + Sync + 'static {
     const ZERO: Self;
+    const ONE: Self;
     const INFINITY: Self;
     /// The largest relative error of one rounding.
     const ROUNDING: f64;
@@ -36,6 +37,7 @@ macro_rules! float {
     ($type:ty, $underflow:expr) => {
         impl Float for $type {
             const ZERO: Self = 0.0;
+            const ONE: Self = 1.0;
             const INFINITY: Self = <$type>::INFINITY;
             const ROUNDING: f64 = <$type>::EPSILON as f64 / 2.0;
             const UNDERFLOW: f64 = $underflow;

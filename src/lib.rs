@@ -3,6 +3,7 @@
 pub mod error;
 pub mod float;
 pub mod memory;
+pub mod shortcuts;
 
 pub mod simd;
 
@@ -15,6 +16,8 @@ pub mod distance;
 
 pub mod moments;
 pub mod neighbors;
+
+pub mod hierarchy;
 
 pub mod cluster;
 pub mod score;

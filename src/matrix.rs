@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use crate::error::{Result, ensure};
+use crate::error::{Error, Place, Result, ensure};
 use crate::float::Float;
+use crate::memory;
 
 /// Rows are numbered in 32 bits, which halves the size of every index list.
 pub const MAX_ROWS: usize = i32::MAX as usize;
@@ -67,14 +68,25 @@ impl<'a, T> Matrix<'a, T> {
     }
 }
 
-impl<T: Float> Matrix<'_, T> {
+impl<'a, T: Float> Matrix<'a, T> {
+    /// For generic code that has found `U` to be `T`.
+    pub fn as_width<U: Float>(self) -> Matrix<'a, U> {
+        assert_eq!(T::IS_SINGLE, U::IS_SINGLE);
+        Matrix {
+            values: bytemuck::cast_slice(self.values),
+            rows: self.rows,
+            columns: self.columns,
+            stride: self.stride,
+        }
+    }
+
     /// A dense copy of the given rows, in any float width.
-    pub fn gather<U: Float>(&self, ids: &[u32]) -> Vec<U> {
-        let mut values = Vec::with_capacity(ids.len() * self.columns);
+    pub fn gather<U: Float>(&self, ids: &[u32]) -> Result<Vec<U>> {
+        let mut values = memory::with_capacity(ids.len() * self.columns)?;
         for &id in ids {
             values.extend(self.row(id as usize).iter().map(|value| value.cast::<U>()));
         }
-        values
+        Ok(values)
     }
 }
 
@@ -83,6 +95,34 @@ impl<T: Float> Matrix<'_, T> {
 pub enum Table<'a> {
     Single(Matrix<'a, f32>),
     Double(Matrix<'a, f64>),
+}
+
+/// A float width to compute in.
+pub trait Width: Float {
+    /// The table's own values, if it has this width.
+    fn borrow(table: Table<'_>) -> Option<Matrix<'_, Self>>;
+
+    fn table(matrix: Matrix<'_, Self>) -> Table<'_>;
+}
+
+impl Width for f32 {
+    fn table(matrix: Matrix<'_, f32>) -> Table<'_> {
+        Table::Single(matrix)
+    }
+
+    fn borrow(table: Table<'_>) -> Option<Matrix<'_, f32>> {
+        if let Table::Single(matrix) = table { Some(matrix) } else { None }
+    }
+}
+
+impl Width for f64 {
+    fn table(matrix: Matrix<'_, f64>) -> Table<'_> {
+        Table::Double(matrix)
+    }
+
+    fn borrow(table: Table<'_>) -> Option<Matrix<'_, f64>> {
+        if let Table::Double(matrix) = table { Some(matrix) } else { None }
+    }
 }
 
 /// Evaluates `$body` on whichever variant of a `Single`/`Double` enum is present.
@@ -116,6 +156,11 @@ impl Table<'_> {
         matches!(self, Self::Single(_))
     }
 
+    #[inline(always)]
+    pub fn value(&self, row: usize, column: usize) -> f64 {
+        in_either_width!(Table, self, |matrix| matrix.row(row)[column].to_f64())
+    }
+
     /// Copies a row into `out`, in float64.
     #[inline(always)]
     pub fn read(&self, row: usize, out: &mut [f64]) {
@@ -126,7 +171,7 @@ impl Table<'_> {
         })
     }
 
-    pub fn gather(&self, ids: &[u32]) -> Vec<f64> {
+    pub fn gather(&self, ids: &[u32]) -> Result<Vec<f64>> {
         in_either_width!(Table, self, |matrix| matrix.gather(ids))
     }
 
@@ -148,10 +193,11 @@ impl<'a> Weights<'a> {
         if let Some(weights) = weights {
             ensure!(weights.len() == rows, "sample_weight has {} entries, but there are {rows} rows", weights.len());
             for (row, weight) in weights.iter().enumerate() {
-                ensure!(
-                    (0.0..=Self::LIMIT).contains(weight),
-                    "sample_weight is {weight:?} in row {row}; weights must be finite, non-negative and at most 1e40"
-                );
+                if !(0.0..=Self::LIMIT).contains(weight) {
+                    let finding = format!("sample_weight is {weight:?}");
+                    let advice = "weights must be finite, non-negative and at most 1e40";
+                    return Err(Error::flawed("sample_weight", row, Place::WholeRow, finding, advice));
+                }
             }
             ensure!(weights.iter().any(|&weight| weight > 0.0), "sample_weight is zero for all rows");
         }
@@ -164,7 +210,12 @@ impl<'a> Weights<'a> {
     }
 }
 
-/// The numbers of consecutive rows.
+/// The numbers of all rows of a table.
+pub fn all_ids(rows: usize) -> Result<Vec<u32>> {
+    memory::collected(0..rows as u32)
+}
+
+/// The numbers of a task's consecutive rows.
 pub fn ids(rows: Range<usize>) -> Vec<u32> {
     (rows.start as u32..rows.end as u32).collect()
 }
@@ -177,23 +228,23 @@ pub struct Groups {
 
 impl Groups {
     /// Rows whose label is `count` or more belong to no group.
-    pub fn new(labels: &[u32], count: usize) -> Self {
-        let mut starts = vec![0; count + 1];
+    pub fn new(labels: &[u32], count: usize) -> Result<Self> {
+        let mut starts = memory::zeros::<usize>(count + 1)?;
         for &label in labels.iter().filter(|&&label| (label as usize) < count) {
             starts[label as usize + 1] += 1;
         }
         for group in 0..count {
             starts[group + 1] += starts[group];
         }
-        let mut order = vec![0; starts[count]];
-        let mut next = starts[..count].to_vec();
+        let mut order = memory::filled(0, starts[count])?;
+        let mut next = memory::copied(&starts[..count])?;
         for (row, &label) in labels.iter().enumerate() {
             if let Some(place) = next.get_mut(label as usize) {
                 order[*place] = row as u32;
                 *place += 1;
             }
         }
-        Self { order, starts }
+        Ok(Self { order, starts })
     }
 
     pub fn count(&self) -> usize {

@@ -1,6 +1,8 @@
 //! Random draws from a stream that is the same on every platform.
 
+use crate::error::Result;
 use crate::matrix::Weights;
+use crate::memory;
 
 pub struct Random(oorandom::Rand64);
 
@@ -36,16 +38,21 @@ impl Random {
         self.choose(items, items.len());
     }
 
+    /// A seed for streams of their own.
+    pub fn seed(&mut self) -> u64 {
+        self.0.rand_range(0..u64::MAX)
+    }
+
     /// `count` different rows, by weight (Efraimidis and Spirakis 2006). Rows without weight come last.
-    pub fn distinct_rows(&mut self, rows: usize, count: usize, weights: Weights) -> Vec<u32> {
+    pub fn distinct_rows(&mut self, rows: usize, count: usize, weights: Weights) -> Result<Vec<u32>> {
         let mut key = |row| {
             let draw = self.unit();
             if weights.0.is_some() { (-(1.0 - draw).ln() + f64::MIN_POSITIVE) / weights.of(row) } else { draw }
         };
-        let mut keys: Vec<(f64, u32)> = (0..rows).map(|row| (key(row), row as u32)).collect();
+        let mut keys = memory::collected((0..rows).map(|row| (key(row), row as u32)))?;
         let order = |a: &(f64, u32), b: &(f64, u32)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
         keys.select_nth_unstable_by(count - 1, order);
         keys[..count].sort_unstable_by(order);
-        keys[..count].iter().map(|&(_, row)| row).collect()
+        memory::collected(keys[..count].iter().map(|&(_, row)| row))
     }
 }

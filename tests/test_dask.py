@@ -161,7 +161,7 @@ def test_agreement_of_differently_cut_labels():
 
 def test_pairs_of_ten_billion_rows_do_not_overflow():
     cells = np.array([0, 1]), np.array([0, 0]), np.array([5e9, 5e9])
-    assert covey._covey_core.pair_counts(cells, (None, None))[0][1] == 5 * 10**19
+    assert covey._covey_core.pair_counts(*cells, covey._covey_core.Runner())[0][1] == 5 * 10**19
 
 
 FLAWED = np.where(np.arange(len(X))[:, None] == 1107, [1, np.nan, 1], X)

@@ -43,7 +43,7 @@ FLAWS = {
     "text .* row 1, column 0": [[1], ["2"]],
     "masked entry in row 0, column 0": np.ma.masked_equal(X, X[0, 0]),
     "masked entry in row 0, column 1": list(np.ma.masked_equal(X[:1] * [0, 1, 0], X[0, 1])),
-    "NaN .* row 1, column 'k'": pa.table({"k": pa.array([1.0, None, 3.0]).dictionary_encode()}),
+    "column 'k' of X holds categories": pa.table({"k": pa.array([1.0, None, 3.0]).dictionary_encode()}),
     "beyond float64": [[10**400]],
     "complex": X * 1j,
     "sparse": scipy.sparse.csr_array(X),

@@ -61,7 +61,7 @@ def test_matrices_and_functions_agree_with_points():
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
 def test_noise_is_nobodys_neighbour(spell, metric):
     X, labels = blobs(1500, 2, 5)
-    labels = np.where(labels == 0, -1, labels * 7 - 9)
+    labels = np.where(labels == 0, -1, labels * 7 - 10)
     kept = labels != -1
     expected = sklearn.metrics.silhouette_samples(X[kept], labels[kept], metric=metric)
     report = metrics.silhouette(X, spell(labels), metric=metric)

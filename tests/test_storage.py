@@ -33,6 +33,9 @@ def reloaded(model, path):
 def test_everything_comes_back(name, dtype, path):
     model = ESTIMATORS[name]().fit(FRAME.astype(dtype))
     loaded = reloaded(model, path)
+    if name == "KMedoids":
+        pd.testing.assert_frame_equal(loaded.medoids_, model.medoids_)
+        del loaded._medoid_rows, model._medoid_rows
     np.testing.assert_equal(vars(loaded), vars(model))
     assert {key: type(value) for key, value in vars(loaded).items()} == {k: type(v) for k, v in vars(model).items()}
     assert np.array_equal(loaded.predict(FRAME.astype(dtype)), model.labels_)
@@ -91,8 +94,8 @@ def test_any_damage_is_refused_or_harmless(path):
 
 def test_a_newer_format_and_a_pickle_are_refused(path):
     with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr("model.json", json.dumps({"format": 2}))
-    with pytest.raises(ValueError, match="version 2, from a newer covey"):
+        archive.writestr("model.json", json.dumps({"format": 3}))
+    with pytest.raises(ValueError, match="version 3, from a newer covey"):
         covey.load(path)
     with zipfile.ZipFile(path, "w") as archive:
         document = {"format": 1, "estimator": "KMeans", "parameters": {"init": {"array": "0.npy"}}}

@@ -5,20 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 from covey import metrics
 from covey._covey_core import __version__
-from covey._eps import k_distances, suggest_eps
+from covey._reports.comparison import Comparison
+from covey._reports.groups import GroupModels
 from covey._runtime import show_config
+from covey._workflows.eps import k_distances, suggest_eps
 
 if TYPE_CHECKING:
     from covey import dask as dask
     from covey import plot as plot
-    from covey._dbscan import DBSCAN
-    from covey._fuzzy import FuzzyCMeans
-    from covey._groups import GroupModels, fit_groups
-    from covey._kmeans import KMeans
-    from covey._kmedoids import KMedoids
-    from covey._selection import Comparison, compare, select_k
-    from covey._som import SOM
-    from covey._storage import load, save
+    from covey._estimators.dbscan import DBSCAN
+    from covey._estimators.fuzzy import FuzzyCMeans
+    from covey._estimators.kmeans import KMeans, kmeans_plusplus
+    from covey._estimators.kmedoids import KMedoids
+    from covey._estimators.som import SOM
+    from covey._workflows.groups import fit_groups
+    from covey._workflows.selection import compare, select_k
+    from covey._workflows.storage import load, save
 
 __all__ = [
     "DBSCAN",
@@ -32,6 +34,7 @@ __all__ = [
     "compare",
     "fit_groups",
     "k_distances",
+    "kmeans_plusplus",
     "load",
     "metrics",
     "save",
@@ -42,18 +45,17 @@ __all__ = [
 
 # These import scikit-learn, which takes a second, so they load on first use.
 _HOMES = {
-    "Comparison": "_selection",
-    "DBSCAN": "_dbscan",
-    "FuzzyCMeans": "_fuzzy",
-    "GroupModels": "_groups",
-    "KMeans": "_kmeans",
-    "KMedoids": "_kmedoids",
-    "SOM": "_som",
-    "compare": "_selection",
-    "fit_groups": "_groups",
-    "load": "_storage",
-    "save": "_storage",
-    "select_k": "_selection",
+    "DBSCAN": "_estimators.dbscan",
+    "FuzzyCMeans": "_estimators.fuzzy",
+    "KMeans": "_estimators.kmeans",
+    "KMedoids": "_estimators.kmedoids",
+    "SOM": "_estimators.som",
+    "compare": "_workflows.selection",
+    "fit_groups": "_workflows.groups",
+    "kmeans_plusplus": "_estimators.kmeans",
+    "load": "_workflows.storage",
+    "save": "_workflows.storage",
+    "select_k": "_workflows.selection",
 }
 
 

@@ -1,35 +1,20 @@
 """Checks of single parameters. Each returns the value in the form that the native core takes."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
 
-Metric: TypeAlias = str | Callable[[Any, Any], float]
-Seed: TypeAlias = "int | np.random.RandomState | np.random.Generator | None"
+from covey._text import quoted
 
-ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
-METRICS = (
-    "euclidean",
-    "sqeuclidean",
-    "manhattan",
-    "chebyshev",
-    "minkowski",
-    "cosine",
-    "correlation",
-    "hamming",
-    "jaccard",
-    "haversine",
-    "great_circle",
-    "precomputed",
-)
+Seed: TypeAlias = "int | np.random.RandomState | np.random.Generator | None"
 
 
 def integer(name: str, value: Any, least: int = 1) -> int:
     if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Integral)):
-        raise TypeError(f"{name} must be an integer, got {value!r}")
+        raise TypeError(f"{name} must be an integer, got {quoted(value)}")
     if not least <= int(value) < 2**31:
         raise ValueError(f"{name} must be from {least} to {2**31 - 1}, got {value}")
     return int(value)
@@ -38,7 +23,7 @@ def integer(name: str, value: Any, least: int = 1) -> int:
 def real(name: str, value: Any, *, above: float | None = None) -> float:
     """A finite number that is greater than ``above``, or by default at least 0."""
     if type(value) is not float and (isinstance(value, bool) or not isinstance(value, Real)):
-        raise TypeError(f"{name} must be a number, got {value!r}")
+        raise TypeError(f"{name} must be a number, got {quoted(value)}")
     number = float(value)
     if not (math.isfinite(number) and (number >= 0 if above is None else number > above)):
         allowed = "at least 0" if above is None else f"greater than {above:g}"
@@ -48,13 +33,13 @@ def real(name: str, value: Any, *, above: float | None = None) -> float:
 
 def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise TypeError(f"{name} must be True or False, got {value!r}")
+        raise TypeError(f"{name} must be True or False, got {quoted(value)}")
     return bool(value)
 
 
 def choice(name: str, value: Any, allowed: Collection[str], also: str = "") -> str:
     if not isinstance(value, str) or value not in allowed:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}{also}, got {value!r}")
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}{also}, got {quoted(value)}")
     return str(value)
 
 
@@ -69,15 +54,6 @@ def restarts(n_init: Any, auto: int) -> int:
     return integer("n_init", n_init)
 
 
-def named_metric(metric: Any, p: Any = 2.0, allowed: Collection[str] = METRICS) -> tuple[str, float]:
-    """A metric's main name, and ``p`` where it matters."""
-    name = ALIASES.get(metric, metric) if isinstance(metric, str) else metric
-    name = choice("metric", name, allowed, " or a callable" if allowed is METRICS else "")
-    if name != "minkowski" or p is None:
-        return name, 2.0
-    return name, math.inf if p == math.inf else real("p", p, above=0)
-
-
 def seed(random_state: Any) -> int:
     """A 64-bit seed. Like scikit-learn, ``None`` draws one from NumPy's global generator."""
     if type(random_state) is int or isinstance(random_state, Integral):
@@ -86,5 +62,13 @@ def seed(random_state: Any) -> int:
         return int(random_state)
     source = np.random if random_state is None else random_state
     if source is not np.random and not isinstance(source, np.random.RandomState | np.random.Generator):
-        raise TypeError(f"random_state must be None, an integer, a RandomState or a Generator, got {random_state!r}")
+        kinds = "None, an integer, a RandomState or a Generator"
+        raise TypeError(f"random_state must be {kinds}, got {quoted(random_state)}")
     return int(source.random() * 2**53)
+
+
+def legacy_generator(random_state: Any) -> "np.random.RandomState":
+    """What scikit-learn hands to a user's function."""
+    if isinstance(random_state, np.random.RandomState):
+        return random_state
+    return np.random.RandomState(seed(random_state) % 2**32)

@@ -1,9 +1,20 @@
-"""Plain text for reprs and plots."""
+"""Plain text for messages, reprs and plots."""
 
+import reprlib
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 MAX_ROWS = 20
+_SHORT = reprlib.Repr()
+_SHORT.maxlevel = 1
+_SHORT.maxstring = _SHORT.maxother = 60
+
+
+def quoted(value: Any) -> str:
+    """A repr that is short enough for a message."""
+    return _SHORT.repr(value.item() if isinstance(value, np.str_ | np.integer | np.floating) else value)
 
 
 def shown(value: Any, width: int = 30) -> str:

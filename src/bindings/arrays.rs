@@ -5,8 +5,13 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::runtime::Runner;
+use crate::cluster::centres::Centres;
 use crate::distance::columns;
 use crate::matrix::{MAX_ROWS, Matrix, Table, Weights, in_either_width};
+use crate::memory;
+
+/// A value that is read from memory and written takes about as long as this many kernel terms.
+pub const PASS_COST: f64 = 32.0;
 
 pub enum Array<'py> {
     Single(PyReadonlyArray2<'py, f32>),
@@ -54,15 +59,11 @@ pub fn check_weights(sample_weight: WeightArray, rows: usize) -> PyResult<()> {
     weights(&sample_weight, rows).map(drop)
 }
 
-/// Also returns whether all values are usable.
 #[pyfunction]
-pub fn transposed<'py>(py: Python<'py>, x: Array, runner: Runner) -> PyResult<(Bound<'py, PyAny>, bool)> {
-    let mut usable = false;
-    let rows = in_either_width!(Table, x.table()?, |matrix| output(py, &[matrix.columns(), matrix.rows()], |out| {
-        usable = runner.run(py, 32.0 * out.len() as f64, |context| columns::to_rows(context, matrix, out))?;
-        Ok(())
-    }))?;
-    Ok((rows, usable))
+pub fn transposed<'py>(py: Python<'py>, x: Array, runner: &Runner) -> PyResult<Bound<'py, PyAny>> {
+    in_either_width!(Table, x.table()?, |matrix| output(py, &[matrix.columns(), matrix.rows()], |out| {
+        runner.run(py, PASS_COST * out.len() as f64, |context| columns::to_rows(context, matrix, out))
+    }))
 }
 
 /// Allocates through NumPy, which asks for huge pages and raises `MemoryError` with the size, and lets `fill` write.
@@ -77,21 +78,54 @@ pub fn output<'py, T: Element>(
     Ok(array)
 }
 
+/// An array that owns `values`.
+pub fn vector<T: Element>(py: Python, values: Vec<T>) -> Py<PyAny> {
+    PyArray1::from_vec(py, values).into_any().unbind()
+}
+
 /// Labels as scikit-learn's int32; `u32::MAX` becomes -1.
-pub fn labels(py: Python, labels: Vec<u32>) -> Bound<PyArray1<i32>> {
-    PyArray1::from_vec(py, labels.into_iter().map(|label| label as i32).collect())
+pub fn labels(py: Python, labels: Vec<u32>) -> Py<PyAny> {
+    vector::<i32>(py, bytemuck::cast_vec(labels))
 }
 
-pub fn indices<'py>(py: Python<'py>, rows: &[u32]) -> Bound<'py, PyArray1<isize>> {
-    PyArray1::from_iter(py, rows.iter().map(|&row| row as isize))
+pub fn indices(py: Python, rows: impl IntoIterator<Item = usize>) -> PyResult<Py<PyAny>> {
+    Ok(vector(py, memory::collected(rows.into_iter().map(|row| row as isize))?))
 }
 
-/// Rows of `like`'s kind, in its float width.
-pub fn rows_like<'py>(py: Python<'py>, like: Table, values: Vec<f64>) -> PyResult<Bound<'py, PyAny>> {
-    let shape = [values.len() / like.columns(), like.columns()];
-    Ok(if like.is_single() {
-        PyArray1::from_iter(py, values.into_iter().map(|value| value as f32)).reshape(shape)?.into_any()
+/// In float32 if the data is `single`.
+pub fn centres(py: Python, centres: Centres, single: bool) -> PyResult<Py<PyAny>> {
+    let shape = [centres.count(), centres.table().columns()];
+    let values = centres.into_values();
+    Ok(if single {
+        let narrowed = memory::collected(values.iter().map(|&value| value as f32))?;
+        PyArray1::from_vec(py, narrowed).reshape(shape)?.into_any().unbind()
     } else {
-        PyArray1::from_vec(py, values).reshape(shape)?.into_any()
+        PyArray1::from_vec(py, values).reshape(shape)?.into_any().unbind()
     })
+}
+
+/// A start as the user gives it: the name of a way to choose one, or the values.
+pub enum Start<'py> {
+    Named(String),
+    Given(Bound<'py, PyAny>),
+}
+
+impl<'py> FromPyObject<'_, 'py> for Start<'py> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        Ok(match object.cast::<pyo3::types::PyString>() {
+            Ok(name) => Self::Named(name.to_cow()?.into_owned()),
+            Err(_) => Self::Given(object.to_owned()),
+        })
+    }
+}
+
+pub fn unknown_start(name: &str) -> PyErr {
+    PyValueError::new_err(format!("there is no start {name:?}"))
+}
+
+/// A copy of the values of a C-ordered float64 array of any shape.
+pub fn values(array: &Bound<PyAny>) -> PyResult<Vec<f64>> {
+    Ok(memory::copied(array.cast::<PyArrayDyn<f64>>()?.try_readonly()?.as_slice()?)?)
 }

@@ -1,115 +1,141 @@
-//! Pairwise distances and nearest rows.
+//! Checks of tables, pairwise distances, and nearest rows.
 
 use pyo3::prelude::*;
 
-use super::arrays::{Array, output};
+use super::arrays::{Array, PASS_COST, output};
+use super::errors::named;
+use super::metric::{Metric, Targets};
 use super::runtime::Runner;
-use crate::cluster::sorted;
 use crate::distance::columns::search_in_blocks;
-use crate::distance::metric::Metric;
-use crate::distance::{pairwise::pairwise as distances, precomputed, scan};
+use crate::distance::geometry::{Plan, Tables};
+use crate::distance::scan::{Gaps, scan};
+use crate::distance::search::nearest::tables::{self, Report};
+use crate::distance::search::pairwise as all_pairs;
+use crate::distance::search::within::Shell;
+use crate::distance::source::matrix;
 use crate::matrix::{Table, in_either_width};
+use crate::neighbors;
 use crate::parallel::Context;
 
-/// A metric's name and `p`.
-pub struct NamedMetric(pub Metric);
-
-impl<'py> FromPyObject<'_, 'py> for NamedMetric {
-    type Error = PyErr;
-
-    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        let (name, p): (String, f64) = object.extract()?;
-        Ok(Self(Metric::named(&name, p)?))
-    }
+fn pass_terms(table: Table) -> f64 {
+    PASS_COST * (table.rows() * table.columns()) as f64
 }
 
-/// Refuses a table with unusable values, calling its columns by their `labels`.
+/// Refuses a table with values that are missing or too large.
 #[pyfunction]
-pub fn check_values(py: Python, x: Array, name: &str, labels: &Bound<PyAny>, runner: Runner) -> PyResult<()> {
+pub fn check_values(py: Python, x: Array, runner: &Runner) -> PyResult<()> {
     let table = x.table()?;
-    match runner.run(py, (8 * table.rows() * table.columns()) as f64, |context| scan::survey(context, table))? {
-        Ok(_) => Ok(()),
-        Err(place) => {
-            let label = labels.try_iter()?.nth(place.1).transpose()?.into_pyobject(py)?.repr()?;
-            Err(scan::refusal(table, name, place, &label.to_cow()?).into())
-        }
-    }
+    runner.run(py, pass_terms(table), |context| scan(context, table, "X", Gaps::Refused).map(drop))
 }
 
+/// Refuses tables that no method could use under `metric`.
 #[pyfunction]
-pub fn check_distances(py: Python, x: Array, square: bool, runner: Runner) -> PyResult<()> {
-    let table = x.table()?;
-    runner.run(py, (16 * table.rows() * table.columns()) as f64, |context| {
-        precomputed::check_distances(context, table, square)
-    })
+pub fn check_rows(py: Python, metric: &Metric, x: Array, y: Targets, runner: &Runner) -> PyResult<()> {
+    metric.run_on(py, runner, x.table()?, &y, 0.0, |context, space| space.check(context))
 }
 
+/// Returns whether rounding left any distance below zero.
+#[pyfunction]
+pub fn check_distances(py: Python, x: Array, square: bool, runner: &Runner) -> PyResult<bool> {
+    let table = x.table()?;
+    runner.run(py, pass_terms(table), |context| matrix::check_distances(context, table, square))
+}
+
+/// In float32 if all tables are.
 #[pyfunction]
 pub fn pairwise<'py>(
     py: Python<'py>,
+    metric: &Metric,
     x: Array,
-    y: Option<Array>,
-    metric: NamedMetric,
-    runner: Runner,
+    y: Targets,
+    runner: &Runner,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (x, y) = (x.table()?, y.as_ref().map(Array::table).transpose()?);
-    let shape = [x.rows(), y.unwrap_or(x).rows()];
-    let terms = shape[0] as f64 * (shape[1] + 16) as f64 * (x.columns() + 16) as f64;
-    if x.is_single() && y.unwrap_or(x).is_single() {
-        output::<f32>(py, &shape, |out| runner.run(py, terms, |context| distances(context, metric.0, x, y, out)))
+    let rows = x.table()?;
+    let shape = [rows.rows(), y.count(rows.rows())?];
+    let pairs = shape[0] as f64 * shape[1] as f64;
+    if rows.is_single() && y.table()?.is_none_or(|targets| targets.is_single()) {
+        output::<f32>(py, &shape, |out| {
+            metric.run_on(py, runner, rows, &y, pairs, |context, space| all_pairs::pairwise(context, space, out))
+        })
     } else {
-        output::<f64>(py, &shape, |out| runner.run(py, terms, |context| distances(context, metric.0, x, y, out)))
+        output::<f64>(py, &shape, |out| {
+            metric.run_on(py, runner, rows, &y, pairs, |context, space| all_pairs::pairwise(context, space, out))
+        })
     }
 }
 
-/// Each row's nearest and second nearest in `y`.
-#[pyfunction]
-pub fn two_nearest<'py>(
-    py: Python<'py>,
-    x: Array,
-    y: Array,
-    metric: NamedMetric,
-    runner: Runner,
-) -> PyResult<Bound<'py, PyAny>> {
-    let (x, y) = (x.table()?, y.table()?);
-    let terms = 4.0 * x.rows() as f64 * (y.rows() * (x.columns() + 4)) as f64;
-    output(py, &[x.rows(), 2], |out| {
-        runner.run(py, terms, |context| {
-            crate::distance::nearest::two_nearest(context, metric.0, x, y, out.as_chunks_mut().0)
-        })
-    })
+#[pyclass(frozen, get_all, module = "covey._covey_core")]
+pub struct Nearest {
+    labels: Py<PyAny>,
+    /// Distances or costs; empty if neither was asked for.
+    values: Py<PyAny>,
 }
 
-/// Each row's nearest in `y` and, if `measured`, the distance to it; otherwise the second array is empty.
-/// With `by_column`, `x` is transposed, and errors speak of one block of it.
+/// Each row's nearest in `y`. With `by_column`, `x` is transposed; that needs a metric that has learned.
 #[pyfunction]
-pub fn nearest<'py>(
-    py: Python<'py>,
+pub fn nearest(
+    py: Python,
+    metric: &Metric,
     x: Array,
-    y: Array,
-    metric: NamedMetric,
-    measured: bool,
+    y: Targets,
+    report: &str,
     by_column: bool,
-    runner: Runner,
-) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)> {
-    let (x, y) = (x.table()?, y.table()?);
-    let [rows, columns] = if by_column { [x.columns(), x.rows()] } else { [x.rows(), x.columns()] };
-    let terms = rows as f64 * (y.rows() + 16) as f64 * (columns + 4) as f64;
-    let search = |context: &Context, x: Table, labels: &mut [i32], distances: &mut [f64]| {
-        sorted::nearest(context, metric.0, x, y, labels, distances)
+    runner: &Runner,
+) -> PyResult<Nearest> {
+    let report: Report = named(report)?;
+    let table = x.table()?;
+    let rows = if by_column { table.columns() } else { table.rows() };
+    let count = y.count(rows)?;
+    let search = |out: tables::Nearest| {
+        if !by_column {
+            let pairs = rows as f64 * count as f64;
+            return metric.run_on(py, runner, table, &y, pairs, |context, space| {
+                neighbors::nearest::nearest(context, space, report, out)
+            });
+        }
+        let targets = y.table()?;
+        let terms = pass_terms(table) + rows as f64 * (count * (table.rows() + 16)) as f64;
+        metric.run(py, runner, None, terms, |context, distance| {
+            let search_block = |context: &Context, rows: Table, out: tables::Nearest| {
+                distance.on(context, Tables { rows, targets }, |space| {
+                    neighbors::nearest::nearest(context, space, report, out)
+                })
+            };
+            in_either_width!(Table, table, |columns| search_in_blocks(context, columns, count, out, search_block))
+        })
     };
-    let mut distances = py.None().into_bound(py);
+    let mut values = py.None();
     let labels = output(py, &[rows], |labels| {
-        distances = output(py, &[if measured { rows } else { 0 }], |distances| {
-            runner.run(py, terms, |context| {
-                if by_column {
-                    in_either_width!(Table, x, |x| search_in_blocks(context, x, y.rows(), (labels, distances), search))
-                } else {
-                    search(context, x, labels, distances)
-                }
-            })
-        })?;
+        let len = if report == Report::Nothing { 0 } else { rows };
+        values = output(py, &[len], |distances| search(tables::Nearest { labels, distances }))?.unbind();
         Ok(())
     })?;
-    Ok((labels, distances))
+    Ok(Nearest { labels: labels.unbind(), values })
+}
+
+/// What it takes to cut space into cells.
+#[pyclass(frozen, get_all, module = "covey._covey_core")]
+pub struct Cells {
+    coordinates: Py<PyAny>,
+    /// The most by which any coordinate differs between rows within the radius, rounding included.
+    reach: f64,
+}
+
+#[pyfunction]
+pub fn cells(py: Python, metric: &Metric, x: Array, radius: f64, runner: &Runner) -> PyResult<Cells> {
+    let table = x.table()?;
+    let geometry = metric.geometry()?;
+    geometry.check_radius(radius)?;
+    let mut reach = 0.0;
+    let coordinates =
+        output(py, &[table.rows(), Plan::unchecked(geometry, table).measure.depth], |out: &mut [f64]| {
+            runner.run(py, 0.0, |context| {
+                let points = Plan::new(context, geometry, Tables::one(table))?.points(context, table)?;
+                let rows = points.coordinates();
+                out.chunks_mut(rows.columns()).enumerate().for_each(|(row, out)| out.copy_from_slice(rows.row(row)));
+                reach = Shell::new(&points, radius).outer;
+                Ok(())
+            })
+        })?;
+    Ok(Cells { coordinates: coordinates.unbind(), reach })
 }

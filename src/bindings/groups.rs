@@ -2,19 +2,21 @@
 
 use std::ops::Range;
 
-use numpy::{PyArray1, PyReadonlyArray1};
+use numpy::PyReadonlyArray1;
+use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
 
 use super::arrays::{self, Array, WeightArray};
-use super::methods::{Method, with_method};
+use super::methods::{Export, Fit, Fitted, with_method};
+use super::metric::Metric;
 use super::runtime::Runner;
-use super::scores::LabelArray;
-use super::space::AnyMetric;
 use crate::cluster::checks::check_clusters;
-use crate::distance::space::Space;
-use crate::error::{Error, Result};
-use crate::matrix::{Groups, Table, Weights};
+use crate::cluster::fit::Method;
+use crate::distance::geometry::Tables;
+use crate::distance::source::space::Space;
+use crate::error::Result;
+use crate::matrix::Weights;
+use crate::memory;
 use crate::parallel::Context;
 
 /// The label of a row whose group failed.
@@ -22,92 +24,137 @@ pub const SKIPPED: i32 = -2;
 /// What a fit costs whatever its size, in distances.
 const OVERHEAD: f64 = 1e4;
 
-/// Returns the rows sorted by key, and where each key's rows end.
-#[pyfunction]
-pub fn group_rows<'py>(py: Python<'py>, keys: LabelArray, runner: Runner) -> PyResult<Bound<'py, PyTuple>> {
-    let keys = keys.labels()?;
-    let groups = runner.run(py, keys.count() as f64, |context| {
-        keys.encode(context).map(|encoded| Groups::new(&encoded.codes, encoded.classes.len()))
-    })?;
-    let ends = PyArray1::from_iter(py, (0..groups.count()).map(|group| groups.span(group).end as isize));
-    (arrays::indices(py, &groups.order), ends).into_pyobject(py)
+/// The rows of some groups, one group after another.
+#[derive(FromPyObject)]
+pub struct Groups<'py> {
+    matrix: Array<'py>,
+    weights: WeightArray<'py>,
+    /// Where each group ends.
+    ends: PyReadonlyArray1<'py, isize>,
+    /// Each row's number in messages. Without it, rows count from the start of their group.
+    numbers: Option<PyReadonlyArray1<'py, isize>>,
 }
 
-/// A method's name, options and metric; the groups' rows and weights, one group after another; each group's first row
-/// and end.
-#[derive(FromPyObject)]
-pub struct Batch<'py>(String, Bound<'py, PyAny>, AnyMetric, Array<'py>, WeightArray<'py>, PyReadonlyArray1<'py, isize>);
-
-impl Batch<'_> {
+impl Groups<'_> {
     fn spans(&self) -> PyResult<Vec<Range<usize>>> {
-        Ok(self.5.as_slice()?.chunks_exact(2).map(|span| span[0] as usize..span[1] as usize).collect())
+        let ends = self.ends.as_slice()?;
+        let starts = [0].iter().chain(ends);
+        Ok(memory::collected(starts.zip(ends).map(|(&start, &end)| start as usize..end as usize))?)
     }
 
-    /// `pairs` is about how many distances `job` takes for a group of so many rows.
+    /// Runs `job` on each group that has enough rows for `method`. It takes about `pairs` for so many rows.
     fn for_each<R: Send>(
         &self,
-        py: Python,
-        runner: Runner,
+        metric: &Bound<Metric>,
+        runner: &Runner,
+        method: &impl Method,
         pairs: impl Fn(f64) -> f64 + Sync,
         job: impl Fn(&Context, Space, Weights) -> Result<R> + Sync,
     ) -> PyResult<Vec<Result<R>>> {
-        let (table, spans) = (self.3.table()?, self.spans()?);
-        let weights = self.4.as_ref().map(|weights| weights.as_slice()).transpose()?;
-        let terms = |span: &Range<usize>| pairs(span.len() as f64) * (table.columns() + 16) as f64;
-        let total = spans.iter().map(|span| pairs(span.len() as f64) + OVERHEAD).sum();
-        self.2.run(py, table, &runner, total, |context, space| {
-            context.each_alone(&spans, terms, |context, span| {
+        let table = self.matrix.table()?;
+        let spans = self.spans()?;
+        let weights = self.weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
+        let numbers = self.numbers.as_ref().map(|numbers| numbers.as_slice()).transpose()?;
+        let (py, metric) = (metric.py(), metric.get());
+        let terms =
+            |span: &Range<usize>| metric.terms(table.rows_in(span.clone()), pairs(span.len() as f64) + OVERHEAD);
+        metric.run(py, runner, None, spans.iter().map(terms).sum(), |context, distance| {
+            let run_group = |context: &Context, span: &Range<usize>| {
                 let weights = Weights::checked(weights.map(|weights| &weights[span.clone()]), span.len())?;
-                space.within(span, |space| job(context, space, weights))
+                check_clusters(method.clusters(), span.len())?;
+                distance.on(context, Tables::one(table.rows_in(span.clone())), |space| job(context, space, weights))
+            };
+            context.each_alone(&spans, terms, |context, span| {
+                let number = |row: usize| numbers.map_or(row, |numbers| numbers[span.start + row] as usize);
+                run_group(context, span).map_err(|error| error.renumbered(number))
             })
         })
     }
 }
 
-fn failures<R>(results: &[Result<R>]) -> Vec<(usize, String)> {
-    results.iter().enumerate().filter_map(|(group, result)| Some((group, result.as_ref().err()?.to_string()))).collect()
+/// Each group that failed, with its exception.
+type Failures = Vec<(usize, Py<PyAny>)>;
+
+fn failures<R>(py: Python, results: &[Result<R>]) -> PyResult<Failures> {
+    let errors = results.iter().enumerate().filter_map(|(group, result)| Some((group, result.as_ref().err()?)));
+    Ok(memory::collected(errors.map(|(group, error)| (group, PyErr::from(error.clone()).into_value(py).into_any())))?)
 }
 
-/// The groups that cannot be fitted, each with its reason.
+/// The groups that are sure to fail.
 #[pyfunction]
-pub fn check_groups(py: Python, batch: Batch, runner: Runner) -> PyResult<Vec<(usize, String)>> {
-    let clusters = with_method!(batch.0.as_str(), |Chosen| Chosen::parse(&batch.1).map(|method| method.clusters()))?;
-    let check = |context: &Context, space: Space, _: Weights| {
-        check_clusters(clusters, space.rows()).and_then(|()| space.check(context))
-    };
-    Ok(failures(&batch.for_each(py, runner, |rows| rows, check)?))
+pub fn check_groups(
+    method: &Bound<PyAny>,
+    metric: &Bound<Metric>,
+    groups: Groups,
+    runner: &Runner,
+) -> PyResult<Failures> {
+    let check = |context: &Context, space: Space, _: Weights| space.check(context);
+    with_method!(method, |method| failures(metric.py(), &groups.for_each(metric, runner, method, |rows| rows, check)?))
 }
 
-type Export = dyn for<'py> Fn(Python<'py>, Table, usize) -> PyResult<Bound<'py, PyTuple>> + Send + Sync;
+type ExportGroup = dyn Fn(Python, usize) -> PyResult<Fit> + Send + Sync;
 
 /// The fits of many groups, which become Python objects only when asked for.
 #[pyclass(frozen, module = "covey._covey_core")]
-pub struct GroupFits(Box<Export>);
+pub struct GroupFits {
+    /// Of all rows, in their order within [`Groups`].
+    #[pyo3(get)]
+    labels: Py<PyAny>,
+    #[pyo3(get)]
+    failures: Failures,
+    /// The groups whose fits have a doubt.
+    #[pyo3(get)]
+    doubtful: Vec<usize>,
+    export: Box<ExportGroup>,
+}
 
 #[pymethods]
 impl GroupFits {
-    /// What `fit` would return for a group, whose rows are `x`.
-    fn get<'py>(&self, py: Python<'py>, group: usize, x: Array) -> PyResult<Bound<'py, PyTuple>> {
-        (self.0)(py, x.table()?, group)
+    /// What `fit` would return for a group.
+    fn get(&self, py: Python, group: usize) -> PyResult<Fit> {
+        (self.export)(py, group)
     }
 }
 
-/// Returns the fits, all labels, each failed group's reason, and the groups whose fits are doubtful.
 #[pyfunction]
-pub fn fit_groups<'py>(py: Python<'py>, batch: Batch, runner: Runner) -> PyResult<Bound<'py, PyTuple>> {
-    with_method!(batch.0.as_str(), |Chosen| {
-        let method = Chosen::parse(&batch.1)?;
-        let fit = |context: &Context, space: Space, weights: Weights| Method::fit(&method, context, space, weights);
-        let fits = batch.for_each(py, runner, |rows| method.pairs(rows), fit)?;
-        let (mut labels, errors) = (vec![SKIPPED as u32; batch.3.table()?.rows()], failures(&fits));
-        for (span, fit) in batch.spans()?.into_iter().zip(&fits) {
-            fit.iter().for_each(|fit| labels[span.clone()].copy_from_slice(Chosen::labels(fit)));
+pub fn fit_groups(
+    method: &Bound<PyAny>,
+    metric: &Bound<Metric>,
+    groups: Groups,
+    runner: &Runner,
+) -> PyResult<GroupFits> {
+    with_method!(method, |method| fit_each(method, metric, &groups, runner))
+}
+
+fn fit_each<M: Method<Model: Export>>(
+    method: &M,
+    metric: &Bound<Metric>,
+    groups: &Groups,
+    runner: &Runner,
+) -> PyResult<GroupFits> {
+    let py = metric.py();
+    let fit = |context: &Context, space: Space, weights: Weights| Fitted::new(method, context, space, weights);
+    let fits = groups.for_each(metric, runner, method, |rows| method.pairs(rows), fit)?;
+
+    let table = groups.matrix.table()?;
+    let mut labels = memory::filled(SKIPPED as u32, table.rows())?;
+    let mut doubtful = Vec::new();
+    for (group, (span, fitted)) in groups.spans()?.into_iter().zip(&fits).enumerate() {
+        let Ok(Fitted { fit, .. }) = fitted else { continue };
+        labels[span].copy_from_slice(&fit.labels);
+        if fit.doubt.is_some() {
+            memory::push(&mut doubtful, group)?;
         }
-        let is_doubtful = |&group: &usize| fits[group].as_ref().is_ok_and(|fit| method.is_doubtful(fit));
-        let doubtful: Vec<usize> = (0..fits.len()).filter(is_doubtful).collect();
-        let export = GroupFits(Box::new(move |py, table, group| {
-            Chosen::export(py, table, fits.get(group).cloned().unwrap_or(Err(Error::Invalid("no such group".into())))?)
-        }));
-        (export, arrays::labels(py, labels), errors, doubtful).into_pyobject(py)
-    })
+    }
+
+    let failures = failures(py, &fits)?;
+    let single = table.is_single();
+    let metric = metric.clone().unbind();
+    let export = move |py: Python, group: usize| {
+        let fitted = fits.get(group).and_then(|fitted| fitted.as_ref().ok()).ok_or(PyKeyError::new_err(group))?;
+        let labels = memory::copied(&fitted.fit.labels)?;
+        let fit = crate::cluster::fit::Fit { model: fitted.fit.model.clone(), labels, doubt: fitted.fit.doubt };
+        Fitted { fit, geometry: fitted.geometry.clone() }.export(metric.bind(py), single)
+    };
+    Ok(GroupFits { labels: arrays::labels(py, labels), failures, doubtful, export: Box::new(export) })
 }

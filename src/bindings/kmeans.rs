@@ -1,57 +1,83 @@
 //! k-means.
 
-use numpy::PyReadonlyArray2;
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
 
-use super::arrays;
-use super::methods::Method;
-use crate::cluster::centres::Start;
-use crate::cluster::kmeans::{Fit, KMeans};
-use crate::distance::space::Space;
-use crate::error::Result;
-use crate::matrix::{Table, Weights};
-use crate::parallel::Context;
+use super::arrays::{self, Array, Start, WeightArray};
+use super::methods::Export;
+use super::runtime::Runner;
+use crate::cluster::checks::check_clusters;
+use crate::cluster::{centres, kmeans, seeding};
+use crate::distance::geometry::{Geometry, Name, Plan, Tables, in_planned_width};
+use crate::distance::search::nearest::Searcher;
+use crate::random::Random;
 
-pub fn start(init: &Bound<PyAny>) -> PyResult<Start> {
-    Ok(match init.cast::<pyo3::types::PyString>() {
-        Ok(name) if name == "random" => Start::Random,
-        Ok(_) => Start::PlusPlus,
-        Err(_) => Start::Given(init.extract::<PyReadonlyArray2<f64>>()?.as_slice()?.to_vec()),
-    })
+pub fn start_of_centres(start: Start) -> PyResult<centres::Start> {
+    match start {
+        Start::Named(name) if name == "k-means++" => Ok(centres::Start::PlusPlus),
+        Start::Named(name) if name == "random" => Ok(centres::Start::Random),
+        Start::Named(name) => Err(arrays::unknown_start(&name)),
+        Start::Given(array) => arrays::values(&array).map(centres::Start::Given),
+    }
 }
 
-/// Returns the centres, labels, inertia, steps, and how many clusters hold rows.
-impl Method for KMeans {
-    type Fit = Fit;
+#[pyclass(frozen, module = "covey._covey_core")]
+pub struct KMeans(pub kmeans::KMeans);
 
-    fn parse(options: &Bound<PyAny>) -> PyResult<Self> {
-        let (clusters, init, restarts, max_steps, tolerance, refine, seed) = options.extract()?;
-        Ok(Self { clusters, start: start(&init)?, restarts, max_steps, tolerance, refine, seed })
+#[pymethods]
+impl KMeans {
+    #[new]
+    #[pyo3(signature = (*, clusters, start, restarts, max_steps, tolerance, refine, seed))]
+    fn new(
+        clusters: usize,
+        start: Start,
+        restarts: usize,
+        max_steps: usize,
+        tolerance: f64,
+        refine: bool,
+        seed: u64,
+    ) -> PyResult<Self> {
+        let start = start_of_centres(start)?;
+        Ok(Self(kmeans::KMeans { clusters, start, restarts, max_steps, tolerance, refine, seed }))
     }
+}
 
-    fn clusters(&self) -> usize {
-        self.clusters
-    }
+#[pyclass(frozen, get_all, module = "covey._covey_core")]
+pub struct KMeansModel {
+    centres: Py<PyAny>,
+    inertia: f64,
+    steps: usize,
+}
 
-    fn pairs(&self, rows: f64) -> f64 {
-        2.0 * rows * (self.clusters + 16) as f64 * self.restarts as f64
+impl Export for kmeans::Model {
+    fn export(self, py: Python, single: bool) -> PyResult<Py<PyAny>> {
+        let centres = arrays::centres(py, self.centres, single)?;
+        Ok(Py::new(py, KMeansModel { centres, inertia: self.inertia, steps: self.steps })?.into_any())
     }
+}
 
-    fn fit(&self, context: &Context, space: Space, weights: Weights) -> Result<Fit> {
-        KMeans::fit(self, context, space.points()?, weights)
-    }
-
-    fn is_doubtful(&self, fit: &Fit) -> bool {
-        fit.occupied < self.clusters
-    }
-
-    fn labels(fit: &Fit) -> &[u32] {
-        &fit.labels
-    }
-
-    fn export<'py>(py: Python<'py>, table: Table, fit: Fit) -> PyResult<Bound<'py, PyTuple>> {
-        let centres = arrays::rows_like(py, table, fit.centres)?;
-        (centres, arrays::labels(py, fit.labels), fit.inertia, fit.steps, fit.occupied).into_pyobject(py)
-    }
+/// The rows that greedy k-means++ picks, with so many `trials` in each round.
+#[pyfunction]
+pub fn kmeans_plusplus(
+    py: Python,
+    x: Array,
+    weights: WeightArray,
+    clusters: usize,
+    trials: Option<usize>,
+    seed: u64,
+    runner: &Runner,
+) -> PyResult<Py<PyAny>> {
+    let table = x.table()?;
+    let weights = arrays::weights(&weights, table.rows())?;
+    check_clusters(clusters, table.rows())?;
+    let terms = 4.0 * table.rows() as f64 * (clusters * (table.columns() + 16)) as f64;
+    let rows = runner.run(py, terms, |context| {
+        let geometry = Geometry::plain(Name::Euclidean);
+        let plan = Plan::new(context, &geometry, Tables::one(table))?;
+        in_planned_width!(plan, |T| {
+            let points = plan.points::<T>(context, table)?;
+            let searcher = Searcher::new(context, &points, clusters, 1)?;
+            seeding::for_means(context, &searcher, weights, clusters, trials, &mut Random::new(seed, 0))
+        })
+    })?;
+    arrays::indices(py, rows.into_iter().map(|row| row as usize))
 }

@@ -1,72 +1,91 @@
-//! One way in for all five methods.
+//! One way in, and one kind of result, for all methods.
 
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
 
 use super::arrays::{self, Array, WeightArray};
+use super::metric::{Metric, Targets};
 use super::runtime::Runner;
-use super::space::AnyMetric;
-use crate::distance::space::Space;
+use crate::cluster::fit::{self as core, Method};
+use crate::distance::geometry::Geometry;
+use crate::distance::source::space::Space;
 use crate::error::Result;
-use crate::matrix::{Table, Weights};
+use crate::matrix::Weights;
 use crate::parallel::Context;
 
-pub trait Method: Sized + Sync {
-    type Fit: Send + Sync + Clone + 'static;
-
-    /// From the tuple that the estimator's `_options` makes.
-    fn parse(options: &Bound<PyAny>) -> PyResult<Self>;
-
-    /// The clusters asked for, each of which needs a row.
-    fn clusters(&self) -> usize;
-
-    /// About how many distances a fit takes.
-    fn pairs(&self, rows: f64) -> f64;
-
-    fn fit(&self, context: &Context, space: Space, weights: Weights) -> Result<Self::Fit>;
-
-    /// Whether the estimator will warn of this fit.
-    fn is_doubtful(&self, fit: &Self::Fit) -> bool;
-
-    fn labels(fit: &Self::Fit) -> &[u32];
-
-    /// As the estimator's `_keep` takes it.
-    fn export<'py>(py: Python<'py>, table: Table, fit: Self::Fit) -> PyResult<Bound<'py, PyTuple>>;
+/// A model that Python can be given.
+pub trait Export {
+    /// `single` says whether the data was float32.
+    fn export(self, py: Python, single: bool) -> PyResult<Py<PyAny>>;
 }
 
-/// Evaluates `$body` with `$method` as the type that `$name` names.
+/// Evaluates `$body` with `$method` as the core's method inside the Python object `$object`.
 macro_rules! with_method {
-    ($name:expr, |$method:ident| $body:expr) => {
-        with_method!($name, $method, $body, "kmeans" => kmeans::KMeans, "kmedoids" => kmedoids::KMedoids,
-            "dbscan" => dbscan::Dbscan, "fuzzy" => fuzzy::FuzzyCMeans, "som" => som::Som)
+    ($object:expr, |$method:ident| $body:expr) => {
+        with_method!($object, $method, $body, kmeans::KMeans, kmedoids::KMedoids, dbscan::Dbscan, fuzzy::FuzzyCMeans, som::Som)
     };
-    ($name:expr, $method:ident, $body:expr, $($text:literal => $module:ident::$type:ident),+) => {
-        match $name {
-            $($text => {
-                type $method = $crate::cluster::$module::$type;
-                $body
-            })+
-            other => Err(pyo3::exceptions::PyValueError::new_err(format!("there is no method {other:?}"))),
+    ($object:expr, $method:ident, $body:expr, $($module:ident::$class:ident),+) => {
+        $(if let Ok(object) = $object.cast::<$crate::bindings::$module::$class>() {
+            let $method = &object.get().0;
+            $body
+        } else)+ {
+            Err(pyo3::exceptions::PyTypeError::new_err("this is none of the core's methods"))
         }
     };
 }
 pub(super) use with_method;
 
+#[pyclass(frozen, get_all, module = "covey._covey_core")]
+pub struct Doubt {
+    message: String,
+}
+
+#[pyclass(frozen, get_all, module = "covey._covey_core")]
+pub struct Fit {
+    model: Py<PyAny>,
+    labels: Py<PyAny>,
+    /// With what it learned.
+    metric: Py<Metric>,
+    doubt: Option<Py<Doubt>>,
+}
+
+/// A fit, with the geometry that it used.
+pub struct Fitted<Model> {
+    pub fit: core::Fit<Model>,
+    pub geometry: Option<Geometry>,
+}
+
+impl<Model: Export> Fitted<Model> {
+    pub fn new(method: &impl Method<Model = Model>, context: &Context, space: Space, weights: Weights) -> Result<Self> {
+        Ok(Self { fit: method.fit(context, space, weights)?, geometry: space.geometry().cloned() })
+    }
+
+    /// `metric` is the one that the fit was asked to use.
+    pub fn export(self, metric: &Bound<Metric>, single: bool) -> PyResult<Fit> {
+        let py = metric.py();
+        let core::Fit { model, labels, doubt } = self.fit;
+        let doubt = doubt.map(|doubt| Doubt { message: doubt.to_string() });
+        Ok(Fit {
+            model: model.export(py, single)?,
+            labels: arrays::labels(py, labels),
+            metric: Metric::after(metric, self.geometry)?,
+            doubt: doubt.map(|doubt| Py::new(py, doubt)).transpose()?,
+        })
+    }
+}
+
 #[pyfunction]
-pub fn fit<'py>(
-    py: Python<'py>,
-    name: &str,
-    options: &Bound<PyAny>,
-    metric: AnyMetric,
+pub fn fit(
+    method: &Bound<PyAny>,
+    metric: &Bound<Metric>,
     x: Array,
     weights: WeightArray,
-    runner: Runner,
-) -> PyResult<Bound<'py, PyTuple>> {
+    runner: &Runner,
+) -> PyResult<Fit> {
     let table = x.table()?;
     let weights = arrays::weights(&weights, table.rows())?;
-    with_method!(name, |Chosen| {
-        let method = Chosen::parse(options)?;
-        let job = |context: &Context, space: Space| Method::fit(&method, context, space, weights);
-        Chosen::export(py, table, metric.run(py, table, &runner, method.pairs(table.rows() as f64), job)?)
+    with_method!(method, |method| {
+        let pairs = method.pairs(table.rows() as f64);
+        let job = |context: &Context, space: Space| Fitted::new(method, context, space, weights);
+        metric.get().run_on(metric.py(), runner, table, &Targets::Rows, pairs, job)?.export(metric, table.is_single())
     })
 }

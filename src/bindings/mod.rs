@@ -1,20 +1,27 @@
-//! The native module: borrows arrays, releases the GIL, calls the core and maps its errors. It keeps no state.
+//! The native module: borrows arrays, releases the GIL, calls the core and maps its errors.
 
 mod arrays;
 mod dbscan;
 mod distance;
+mod errors;
 mod fuzzy;
 mod groups;
 mod kmeans;
 mod kmedoids;
+mod labels;
 mod methods;
+mod metric;
+mod remote;
 mod runtime;
-mod scores;
+mod score;
 mod som;
-mod space;
-mod spread;
 
 use pyo3::prelude::*;
+
+use crate::memory::reserve;
+
+#[global_allocator]
+static ALLOCATOR: reserve::Allocator = reserve::Allocator;
 
 #[pymodule(name = "_covey_core")]
 mod native {
@@ -23,20 +30,29 @@ mod native {
     #[pymodule_export]
     use super::{
         arrays::{check_weights, transposed},
-        dbscan::{CoreIndex, k_distances},
-        distance::{check_distances, check_values, nearest, pairwise, two_nearest},
-        fuzzy::{fuzzy_objective, memberships},
-        groups::{GroupFits, check_groups, fit_groups, group_rows},
-        methods::fit,
-        runtime::{default_threads, instruction_set},
-        scores::{adjusted_information, contingency, dispersion, information, number_rows, pair_counts, silhouette},
-        som::{grid_positions, grid_squares},
-        spread::{answer, check_rows, clara_sample_size, cluster_sums, coordinates, fit_spread, merge_answers},
+        dbscan::{CoreIndex, Dbscan, DbscanModel, fit_graph, k_distances, predict_given, predict_graph},
+        distance::{Cells, Nearest, cells, check_distances, check_rows, check_values, nearest, pairwise},
+        errors::FlawError,
+        fuzzy::{FuzzyCMeans, FuzzyModel, fuzzy_objective, memberships},
+        groups::{GroupFits, check_groups, fit_groups},
+        kmeans::{KMeans, KMeansModel, kmeans_plusplus},
+        kmedoids::{KMedoids, KMedoidsModel},
+        labels::{
+            Contingency, Grouping, Information, Numbering, contingency, group_rows, information, number_rows,
+            pair_counts,
+        },
+        methods::{Doubt, Fit, fit},
+        metric::{Metric, metric_names},
+        remote::{answer, fit_blocks, merge_answers},
+        runtime::{Runner, default_threads, force_shortcut, instruction_set},
+        score::{Silhouette, cluster_sums, dispersion, silhouette, silhouette_widths},
+        som::{Grid, Som, SomModel},
     };
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         instruction_set()?;
+        super::reserve::renew()?;
         module.add("SKIPPED", super::groups::SKIPPED)?;
         module.add("PLANE_ROWS", crate::cluster::som::PLANE_ROWS)?;
         module.add("__version__", env!("CARGO_PKG_VERSION"))

@@ -1,52 +1,63 @@
 //! Runs a job without the GIL while watching for Ctrl-C, and tells Python about threads.
 
 use std::ffi::c_int;
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
 
-use crate::error::{Error, Result};
+use super::errors::{Raised, named};
+use crate::error::Result;
 use crate::parallel::{self, Context, Executor, Progress, THREAD_LIMIT};
+use crate::shortcuts::Shortcut;
 
 /// A job that ends sooner than this is not worth taking the GIL for.
 const FIRST_LOOK: Duration = Duration::from_millis(20);
 
-impl From<Error> for PyErr {
-    fn from(error: Error) -> Self {
-        match error {
-            Error::Invalid(message) => PyValueError::new_err(message),
-            Error::Interrupted => PyKeyboardInterrupt::new_err(()),
-        }
-    }
+/// On how many threads a call runs, and the function that shows its progress.
+#[pyclass(frozen, module = "covey._covey_core")]
+#[derive(Default)]
+pub struct Runner {
+    n_jobs: Option<i64>,
+    show: Option<Py<PyAny>>,
 }
 
-/// `n_jobs`, and a function that shows progress.
-#[derive(FromPyObject)]
-pub struct Runner(Option<i64>, Option<Py<PyAny>>);
+#[pymethods]
+impl Runner {
+    #[new]
+    #[pyo3(signature = (n_jobs=None, show=None))]
+    fn new(n_jobs: Option<i64>, show: Option<Py<PyAny>>) -> Self {
+        Self { n_jobs, show }
+    }
+}
 
 impl Runner {
     /// `terms` is the job's rough size, in distance terms.
     pub fn run<R: Send>(&self, py: Python, terms: f64, job: impl FnOnce(&Context) -> Result<R> + Send) -> PyResult<R> {
-        let executor = Executor::new(self.0, terms)?;
-        let (raised, began) = (OnceLock::new(), Instant::now());
+        let executor = Executor::new(self.n_jobs, terms)?;
+        let raised = Raised::default();
+        let began = Instant::now();
         let watcher = |progress: Progress| {
-            (self.1.is_none() && began.elapsed() < FIRST_LOOK)
-                || Python::attach(|py| self.report(py, progress)).map_err(|error| raised.set(error)).is_ok()
+            let too_soon = self.show.is_none() && began.elapsed() < FIRST_LOOK;
+            too_soon || raised.hold(Python::attach(|py| self.report(py, progress))).is_ok()
         };
         let result = py.detach(|| executor.run(&watcher, job));
-        raised.into_inner().map_or_else(|| Ok(result?), Err)
+        raised.or(result.map_err(PyErr::from))
     }
 
     fn report(&self, py: Python, Progress { stage, done, total }: Progress) -> PyResult<()> {
         py.check_signals()?;
-        if let Some(show) = &self.1 {
+        if let Some(show) = &self.show {
             show.call1(py, (stage, done, total))?;
         }
         Ok(())
     }
+}
+
+/// For tests: see [`Shortcut::force`].
+#[pyfunction]
+pub fn force_shortcut(name: &str, taken: Option<bool>) -> PyResult<bool> {
+    Ok(named::<Shortcut>(name)?.force(taken))
 }
 
 #[pyfunction]

@@ -1,88 +1,95 @@
 //! Self-organizing maps.
 
-use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use pyo3::types::{PyString, PyTuple};
 
-use super::arrays;
-use super::methods::Method;
-use crate::cluster::som::{Fit, Grid, Neighborhood, Som, Start};
-use crate::distance::space::Space;
-use crate::error::Result;
-use crate::matrix::{Table, Weights};
-use crate::parallel::Context;
+use super::arrays::{self, Array, Start, output};
+use super::errors::named;
+use super::methods::Export;
+use super::metric::Metric;
+use super::runtime::Runner;
+use crate::cluster::som::{self, readings};
+use crate::distance::geometry::Tables;
 
-type GridTuple = (usize, usize, bool, bool);
+#[pyclass(frozen, module = "covey._covey_core")]
+pub struct Grid(som::Grid);
 
-fn grid((rows, columns, hexagonal, toroidal): GridTuple) -> Grid {
-    Grid { rows, columns, hexagonal, toroidal }
+#[pymethods]
+impl Grid {
+    #[new]
+    fn new(rows: usize, columns: usize, hexagonal: bool, toroidal: bool) -> Self {
+        Self(som::Grid { rows, columns, hexagonal, toroidal })
+    }
+
+    /// Down and across, for each node.
+    fn positions<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        output(py, &[self.0.nodes(), 2], |out| {
+            out.as_chunks_mut().0.iter_mut().enumerate().for_each(|(node, out)| *out = self.0.position(node));
+            Ok(())
+        })
+    }
+
+    fn u_matrix<'py>(
+        &self,
+        py: Python<'py>,
+        metric: &Metric,
+        nodes: Array,
+        runner: &Runner,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let nodes = nodes.table()?;
+        let geometry = metric.geometry()?;
+        let terms = metric.terms(nodes, 512.0 * nodes.rows() as f64);
+        output(py, &[self.0.rows, self.0.columns], |out| {
+            runner.run(py, terms, |context| readings::u_matrix(context, self.0, geometry, nodes, out))
+        })
+    }
+
+    fn topographic_error(&self, py: Python, metric: &Metric, x: Array, nodes: Array, runner: &Runner) -> PyResult<f64> {
+        let tables = Tables::two(x.table()?, nodes.table()?);
+        let geometry = metric.geometry()?;
+        let terms = metric.terms(tables.rows, tables.rows.rows() as f64 * self.0.nodes() as f64);
+        runner.run(py, terms, |context| readings::topographic_error(context, self.0, geometry, tables))
+    }
 }
 
-/// Returns the nodes, each node's label, each row's, how many groups hold rows, and whether the map collapsed.
-impl Method for Som {
-    type Fit = Fit;
+#[pyclass(frozen, module = "covey._covey_core")]
+pub struct Som(pub som::Som);
 
-    fn parse(options: &Bound<PyAny>) -> PyResult<Self> {
-        let (shape, online, epochs, sigma, learning_rate, bubble, init, clusters, seed): (
-            _,
-            _,
-            _,
-            _,
-            _,
-            _,
-            Bound<PyAny>,
-            _,
-            _,
-        ) = options.extract()?;
-        let start = match init.cast::<PyString>() {
-            Ok(name) if name == "random" => Start::Random,
-            Ok(_) => Start::Plane,
-            Err(_) => Start::Given(init.extract::<PyReadonlyArray2<f64>>()?.as_slice()?.to_vec()),
+#[pymethods]
+impl Som {
+    #[new]
+    #[pyo3(signature = (*, grid, online, epochs, sigma, learning_rate, neighborhood, start, clusters, seed))]
+    #[allow(clippy::too_many_arguments)]
+    fn new(
+        grid: &Grid,
+        online: bool,
+        epochs: usize,
+        sigma: Option<[f64; 2]>,
+        learning_rate: f64,
+        neighborhood: &str,
+        start: Start,
+        clusters: Option<usize>,
+        seed: u64,
+    ) -> PyResult<Self> {
+        let start = match start {
+            Start::Named(name) if name == "pca" => som::Start::Plane,
+            Start::Named(name) if name == "random" => som::Start::Random,
+            Start::Named(name) => return Err(arrays::unknown_start(&name)),
+            Start::Given(array) => som::Start::Given(arrays::values(&array)?),
         };
-        let neighborhood = if bubble { Neighborhood::Bubble } else { Neighborhood::Gaussian };
-        Ok(Self { grid: grid(shape), online, epochs, sigma, learning_rate, neighborhood, start, clusters, seed })
-    }
-
-    fn clusters(&self) -> usize {
-        self.clusters.unwrap_or(0)
-    }
-
-    fn pairs(&self, rows: f64) -> f64 {
-        2.0 * rows * (self.grid.nodes() + 16) as f64
-    }
-
-    fn fit(&self, context: &Context, space: Space, weights: Weights) -> Result<Fit> {
-        Som::fit(self, context, space.points()?, weights)
-    }
-
-    fn is_doubtful(&self, fit: &Fit) -> bool {
-        fit.collapsed || fit.occupied < Method::clusters(self)
-    }
-
-    fn labels(fit: &Fit) -> &[u32] {
-        &fit.labels
-    }
-
-    fn export<'py>(py: Python<'py>, table: Table, fit: Fit) -> PyResult<Bound<'py, PyTuple>> {
-        let [node_labels, labels] = [fit.node_labels, fit.labels].map(|labels| arrays::labels(py, labels));
-        (arrays::rows_like(py, table, fit.nodes)?, node_labels, labels, fit.occupied, fit.collapsed).into_pyobject(py)
+        let neighborhood = named(neighborhood)?;
+        Ok(Self(som::Som { grid: grid.0, online, epochs, sigma, learning_rate, neighborhood, start, clusters, seed }))
     }
 }
 
-/// Down and across, for each node in turn.
-#[pyfunction]
-pub fn grid_positions(py: Python, shape: GridTuple) -> Bound<PyArray1<f64>> {
-    PyArray1::from_iter(py, (0..grid(shape).nodes()).flat_map(|node| grid(shape).position(node)))
+#[pyclass(frozen, get_all, module = "covey._covey_core")]
+pub struct SomModel {
+    nodes: Py<PyAny>,
+    node_labels: Py<PyAny>,
 }
 
-/// The squared grid distance within each pair of nodes.
-#[pyfunction]
-pub fn grid_squares<'py>(
-    py: Python<'py>,
-    shape: GridTuple,
-    starts: PyReadonlyArray1<i32>,
-    ends: PyReadonlyArray1<i32>,
-) -> PyResult<Bound<'py, PyArray1<f64>>> {
-    let pairs = starts.as_slice()?.iter().zip(ends.as_slice()?);
-    Ok(PyArray1::from_iter(py, pairs.map(|(&from, &to)| grid(shape).square(from as usize, to as usize))))
+impl Export for som::Model {
+    fn export(self, py: Python, single: bool) -> PyResult<Py<PyAny>> {
+        let nodes = arrays::centres(py, self.nodes, single)?;
+        Ok(Py::new(py, SomModel { nodes, node_labels: arrays::labels(py, self.node_labels) })?.into_any())
+    }
 }

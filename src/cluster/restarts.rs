@@ -5,9 +5,9 @@ use crate::parallel::{Context, blocks};
 use crate::random::Random;
 
 /// Up to this many rows, whole runs side by side use threads better than the steps of one run do.
-const SMALL: usize = 30_000;
-/// Runs whose results are held at once.
-const BATCH: usize = 64;
+const FEW_ROWS: usize = 30_000;
+/// Runs side by side: enough to balance, and few enough to hold all their results.
+const RUNS_AT_ONCE: usize = 64;
 
 /// The run with the lowest `loss`; the first of equals.
 pub fn best_of<R: Send>(
@@ -21,10 +21,14 @@ pub fn best_of<R: Send>(
         return run(context, &mut Random::new(seed, 0));
     }
     context.begin("restarts", runs);
+    let at_once = if rows <= FEW_ROWS { RUNS_AT_ONCE } else { 1 };
     let mut best: Option<R> = None;
-    for batch in blocks(runs, if rows <= SMALL { BATCH } else { 1 }) {
-        let results = context
-            .map(batch, |index| run(&context.quiet(), &mut Random::new(seed, index)).inspect(|_| context.advance(1)))?;
+    for batch in blocks(runs, at_once) {
+        let results = context.map(batch, |index| {
+            let result = run(&context.quiet(), &mut Random::new(seed, index))?;
+            context.advance(1);
+            Ok(result)
+        })?;
         best = best.into_iter().chain(results).min_by(|a, b| loss(a).total_cmp(&loss(b)));
     }
     Ok(best.expect("there is at least one run"))

@@ -1,21 +1,12 @@
-//! The distance engine: pack rows into a panel, run the kernel, hand each tile to a reducer.
+//! The distance engine. Each module uses only those listed before it.
+
+pub mod kernel;
+pub mod scan;
+
+pub mod geometry;
+
+pub mod source;
+
+pub mod search;
 
 pub mod columns;
-mod directions;
-pub mod frame;
-pub mod kernel;
-pub mod metric;
-pub mod nearest;
-pub mod pair;
-pub mod pairwise;
-pub mod panel;
-pub mod points;
-pub mod precomputed;
-pub mod ranking;
-pub mod scan;
-mod sketch;
-pub mod source;
-pub mod space;
-pub mod terms;
-pub mod tile;
-pub mod within;

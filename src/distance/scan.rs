@@ -2,7 +2,7 @@
 
 use fearless_simd::prelude::*;
 
-use crate::error::{Error, Result, ensure};
+use crate::error::{Error, Place, Result, ensure};
 use crate::float::Float;
 use crate::matrix::{Matrix, Table, in_either_width};
 use crate::parallel::{Context, blocks};
@@ -15,6 +15,8 @@ pub const LARGEST_VALUE: f64 = 1e120;
 /// If all values are smaller than this, the squares of their differences could underflow.
 const SMALLEST_SCALE: f64 = 1e-120;
 const VALUES_PER_TASK: usize = 1 << 16;
+const ADVICE_ON_GAPS: &str =
+    "drop or impute missing values, or use metric='gower' or 'nan_euclidean', as in KMedoids and DBSCAN";
 
 #[derive(Clone, Copy, Debug)]
 pub struct Magnitudes {
@@ -62,40 +64,76 @@ impl Magnitudes {
     }
 }
 
-/// The row and column of the first value that is NaN or too large, or else the table's magnitudes.
-pub fn survey(context: &Context, table: Table) -> Result<std::result::Result<Magnitudes, (usize, usize)>> {
-    in_either_width!(Table, table, |matrix| survey_matrix(context, matrix))
+/// Whether a table may have missing values, which are NaN.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Gaps {
+    Refused,
+    Allowed,
 }
 
-fn survey_matrix<T: Float>(
-    context: &Context,
-    matrix: Matrix<T>,
-) -> Result<std::result::Result<Magnitudes, (usize, usize)>> {
+#[derive(Clone, Copy)]
+pub struct Survey {
+    /// Of the values that are not missing.
+    pub magnitudes: Magnitudes,
+    pub has_gaps: bool,
+}
+
+/// Refuses the first value that cannot be used. `name` is what the user calls the table.
+pub fn scan(context: &Context, table: Table, name: &'static str, gaps: Gaps) -> Result<Survey> {
+    in_either_width!(Table, table, |matrix| scan_matrix(context, matrix, name, gaps))
+}
+
+fn scan_matrix<T: Float>(context: &Context, matrix: Matrix<T>, name: &'static str, gaps: Gaps) -> Result<Survey> {
     let values = matrix.tail(0);
-    let parts = blocks(values.len(), VALUES_PER_TASK);
-    let found = context.map(parts, |part| Ok(vectorized!(|simd| Magnitudes::of(simd, &values[part]))))?;
-    let Some(part) = found.iter().position(|part| part.largest > LARGEST_VALUE) else {
-        return Ok(Ok(found.into_iter().fold(Magnitudes::NONE, Magnitudes::join)));
-    };
-    let usable = |place: &usize| values[*place].to_f64().abs() <= LARGEST_VALUE;
-    let place = (part * VALUES_PER_TASK..values.len()).find(|place| !usable(place)).unwrap_or_default();
-    Ok(Err((place / matrix.columns(), place % matrix.columns())))
-}
-
-/// Why the value at `row` and `column` cannot be used. `label` is what the user calls that column.
-pub fn refusal(table: Table, name: &str, (row, column): (usize, usize), label: &str) -> Error {
-    let value = in_either_width!(Table, table, |matrix| matrix.row(row)[column].to_f64());
-    let place = format!("in row {row}, column {label}");
-    Error::Invalid(if value.is_nan() {
-        format!("{name} contains NaN (a missing value) {place}; drop or impute missing values first")
-    } else if value.is_infinite() {
-        format!("{name} contains infinity {place}; drop or replace infinite values first")
-    } else {
-        format!("{name} contains {value:e} {place}; squares of values beyond {LARGEST_VALUE:e} overflow, so rescale it")
+    let parts = context.map_with(blocks(values.len(), VALUES_PER_TASK), |buffer, places| {
+        let part = &values[places.clone()];
+        let survey = survey(part, gaps, buffer);
+        if survey.magnitudes.largest <= LARGEST_VALUE {
+            return Ok(survey);
+        }
+        let is_unusable = |value: f64| value.abs() > LARGEST_VALUE || (value.is_nan() && gaps == Gaps::Refused);
+        let place = places.start + part.iter().position(|value| is_unusable(value.to_f64())).unwrap_or_default();
+        Err(refusal(name, place / matrix.columns(), place % matrix.columns(), values[place].to_f64()))
+    })?;
+    Ok(Survey {
+        magnitudes: parts.iter().map(|part| part.magnitudes).fold(Magnitudes::NONE, Magnitudes::join),
+        has_gaps: parts.iter().any(|part| part.has_gaps),
     })
 }
 
-/// The magnitudes of a table that holds only usable values.
-pub fn scan(context: &Context, table: Table, name: &str) -> Result<Magnitudes> {
-    survey(context, table)?.map_err(|place| refusal(table, name, place, &place.1.to_string()))
+fn survey<T: Float>(values: &[T], gaps: Gaps, buffer: &mut Vec<T>) -> Survey {
+    vectorized!(|simd| {
+        let magnitudes = Magnitudes::of(simd, values);
+        if magnitudes.largest <= LARGEST_VALUE || gaps == Gaps::Refused {
+            return Survey { magnitudes, has_gaps: false };
+        }
+        buffer.resize(values.len(), T::ZERO);
+        for (present, &value) in buffer.iter_mut().zip(values) {
+            *present = if value.to_f64().is_nan() { T::ZERO } else { value };
+        }
+        Survey { magnitudes: Magnitudes::of(simd, buffer), has_gaps: true }
+    })
+}
+
+pub fn refuse_empty_rows(context: &Context, table: Table, name: &'static str) -> Result<()> {
+    context.map(blocks(table.rows(), VALUES_PER_TASK), |mut rows| {
+        let empty = in_either_width!(Table, table, |matrix| {
+            rows.find(|&row| matrix.row(row).iter().all(|value| value.to_f64().is_nan()))
+        });
+        let refusal = |row| Error::flawed(name, row, Place::WholeRow, format!("{name} has no value"), "drop such rows");
+        empty.map(refusal).map_or(Ok(()), Err)
+    })?;
+    Ok(())
+}
+
+fn refusal(name: &'static str, row: usize, column: usize, value: f64) -> Error {
+    let (what, advice) = if value.is_nan() {
+        let advice = if matches!(name, "X" | "Y") { ADVICE_ON_GAPS } else { "fill it in" };
+        ("NaN (a missing value)".into(), advice.into())
+    } else if value.is_infinite() {
+        ("infinity".into(), "drop or replace infinite values first".into())
+    } else {
+        (format!("{value:e}"), format!("squares of values beyond {LARGEST_VALUE:e} overflow, so rescale it"))
+    };
+    Error::flawed::<String>(name, row, Place::Column(column), format!("{name} contains {what}"), advice)
 }

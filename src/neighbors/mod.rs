@@ -2,5 +2,9 @@
 
 pub mod boxes;
 pub mod kth;
+pub mod nearest;
 pub mod radius;
+pub mod repeats;
+pub mod sorted_copy;
+mod split;
 pub mod tree;

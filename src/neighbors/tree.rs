@@ -2,16 +2,20 @@
 
 use std::ops::Range;
 
+use super::split::{self, middle_leaf};
 use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::Matrix;
-use crate::parallel::Context;
+use crate::memory;
+use crate::parallel::{Context, Pacer};
 use crate::simd::LANES;
 
-/// Rows that choose a node's column. The choice affects speed alone.
-const SAMPLE: usize = 24;
-/// A subtree is one task if it has at most this many rows, or at most a 128th of all.
-const TASK_ROWS: usize = 1 << 13;
+/// Leaves that one task folds.
+const TASK_LEAVES: usize = 512;
+/// One panel can take less time than handing it out, so a task takes several: up to this many...
+const MAX_TASK_PANELS: usize = 32;
+/// ...as long as that leaves this many tasks.
+const ENOUGH_TASKS: usize = 1024;
 
 /// A range of leaves.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,6 +29,11 @@ impl Node {
         Self { first: leaf, end: leaf + 1 }
     }
 
+    #[inline]
+    pub fn leaves(self) -> usize {
+        self.end - self.first
+    }
+
     /// Its place in a left-to-right listing of all nodes.
     #[inline]
     pub fn index(self) -> usize {
@@ -33,7 +42,7 @@ impl Node {
 
     #[inline]
     pub fn children(self) -> Option<[Self; 2]> {
-        let middle = self.first.midpoint(self.end);
+        let middle = self.first + middle_leaf(self.leaves());
         (middle > self.first).then_some([Self { end: middle, ..self }, Self { first: middle, ..self }])
     }
 }
@@ -47,12 +56,7 @@ pub struct Tree {
 impl Tree {
     /// Sorts `order` so that each node's children are split at the median of the column that varies most.
     pub fn sorted<T: Float>(context: &Context, rows: Matrix<T>, mut order: Vec<u32>) -> Result<Self> {
-        match rows.columns() {
-            2 => sort::<T, 2>(context, rows, &mut order),
-            3 => sort::<T, 3>(context, rows, &mut order),
-            4 => sort::<T, 4>(context, rows, &mut order),
-            _ => sort::<T, 1>(context, rows, &mut order),
-        }?;
+        split::sort(context, rows, &mut order)?;
         Ok(Self { order })
     }
 
@@ -92,9 +96,9 @@ impl Tree {
         of_row: impl Fn(u32) -> V + Sync,
         join: impl Fn(V, V) -> V + Sync,
     ) -> Result<Vec<V>> {
-        let mut values = vec![V::default(); self.nodes()];
+        let mut values = memory::filled(V::default(), self.nodes())?;
         context.map(
-            self.order.chunks(4 * TASK_ROWS).zip(values.chunks_mut(8 * TASK_ROWS / LANES)),
+            self.order.chunks(TASK_LEAVES * LANES).zip(values.chunks_mut(2 * TASK_LEAVES)),
             |(rows, values)| {
                 for (rows, value) in rows.chunks(LANES).zip(values.iter_mut().step_by(2)) {
                     *value = rows.iter().map(|&row| of_row(row)).reduce(&join).unwrap_or_default();
@@ -112,18 +116,15 @@ impl Tree {
     /// the lanes that reached it, and returns those that go on to its children.
     pub fn walk(
         &self,
-        context: &Context,
+        pacer: &mut Pacer,
         home: usize,
         lanes: u64,
         mut enter: impl FnMut(Node, u64) -> Result<u64>,
     ) -> Result<()> {
-        let (mut stack, mut visits) = (Vec::with_capacity(32), 0usize);
+        let mut stack = Vec::with_capacity(u32::BITS as usize);
         stack.push((self.root(), lanes));
         while let Some((node, lanes)) = stack.pop() {
-            visits += 1;
-            if visits.is_multiple_of(128) {
-                context.check()?;
-            }
+            pacer.step()?;
             let lanes = enter(node, lanes)?;
             if let Some([left, right]) = node.children().filter(|_| lanes != 0) {
                 stack.extend(if home < left.end { [right, left] } else { [left, right] }.map(|child| (child, lanes)));
@@ -139,73 +140,75 @@ pub fn each_panel<Q: Sync, R: Send, Scratch: Default>(
     queries: &[Q],
     task: impl Fn(&mut Scratch, usize, &[Q]) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
-    // One panel can take less time than handing it out.
-    let panels = (queries.len() / LANES / 1024).clamp(1, 32);
+    let panels = (queries.len() / LANES / ENOUGH_TASKS).clamp(1, MAX_TASK_PANELS);
     let found = context.map_with(queries.chunks(panels * LANES).enumerate().rev(), |scratch, (run, queries)| {
         let found = queries.chunks(LANES).enumerate().rev().map(|(at, panel)| task(scratch, run * panels + at, panel));
         found.collect::<Result<Vec<R>>>().inspect(|_| context.advance(queries.len()))
     })?;
-    Ok(found.into_iter().flatten().rev().collect())
+    memory::collected(found.into_iter().flatten().rev())
 }
 
-/// A row's values where they fit, so that no split has to fetch them; or else the one that is being split on.
-type Record<T, const WIDTH: usize> = ([T; WIDTH], u32);
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::matrix::ids;
+    use crate::parallel::unwatched;
+    use crate::random::Random;
 
-fn sort<T: Float, const WIDTH: usize>(context: &Context, rows: Matrix<T>, order: &mut [u32]) -> Result<()> {
-    let mut records: Vec<Record<T, WIDTH>> = crate::memory::zeros(order.len());
-    context.map(records.chunks_mut(4 * TASK_ROWS).zip(order.chunks(4 * TASK_ROWS)), |(records, ids)| {
-        for (record, &id) in records.iter_mut().zip(ids) {
-            *record = (std::array::from_fn(|column| rows.row(id as usize)[column]), id);
-        }
-        Ok(())
-    })?;
-    let (mut level, task_rows) = (vec![&mut records[..]], TASK_ROWS.max(order.len() / 128));
-    while !level.is_empty() {
-        let halves = context.map_with(level, |sums, records| Ok(split(rows, records, task_rows, sums)))?;
-        level = halves.into_iter().flatten().flatten().collect();
+    fn sorted(values: &[f64], columns: usize, threads: usize) -> Tree {
+        let rows = Matrix::new(values, columns);
+        unwatched(threads, |context| Tree::sorted(context, rows, ids(0..rows.rows()))).unwrap()
     }
-    order.iter_mut().zip(records).for_each(|(id, record)| *id = record.1);
-    Ok(())
-}
 
-/// Splits a node, and returns the halves if they are tasks of their own.
-fn split<'a, T: Float, const WIDTH: usize>(
-    rows: Matrix<T>,
-    records: &'a mut [Record<T, WIDTH>],
-    task_rows: usize,
-    sums: &mut Vec<(f64, f64)>,
-) -> Option<[&'a mut [Record<T, WIDTH>]; 2]> {
-    let [left, _] = Node { first: 0, end: records.len().div_ceil(LANES) }.children()?;
-    let (middle, large, carried) = (left.end * LANES, records.len() > task_rows, rows.columns() == WIDTH);
-    let sample = std::array::from_fn(|at| {
-        let (values, id) = &records[(2 * at + 1) * records.len() / (2 * SAMPLE)];
-        if carried { &values[..] } else { rows.row(*id as usize) }
-    });
-    let column = widest_column(sample, sums);
-    if !carried {
-        records.iter_mut().for_each(|(values, id)| values[0] = rows.row(*id as usize)[column]);
-    }
-    let key = |record: &Record<T, WIDTH>| record.0[column.min(WIDTH - 1)];
-    records.select_nth_unstable_by(middle, |a, b| {
-        if key(a) < key(b) { std::cmp::Ordering::Less } else { (key(a) > key(b)).cmp(&false) }
-    });
-    let (left, right) = records.split_at_mut(middle);
-    if large {
-        return Some([left, right]);
-    }
-    split(rows, left, task_rows, sums);
-    split(rows, right, task_rows, sums)
-}
-
-fn widest_column<T: Float>(sample: [&[T]; SAMPLE], sums: &mut Vec<(f64, f64)>) -> usize {
-    sums.clear();
-    sums.resize(sample[0].len(), (0.0, 0.0));
-    for row in sample {
-        for ((sum, squares), (&value, &first)) in sums.iter_mut().zip(row.iter().zip(sample[0])) {
-            let offset = (value - first).to_f64();
-            (*sum, *squares) = (*sum + offset, *squares + offset * offset);
+    #[test]
+    fn some_column_parts_the_children_of_every_node() {
+        for (count, columns) in [(1, 1), (65, 2), (3000, 3), (20_000, 7)] {
+            let mut random = Random::new(1, columns);
+            let values: Vec<f64> = (0..count * columns).map(|_| random.below(50) as f64).collect();
+            let tree = sorted(&values, columns, 1);
+            assert_eq!(tree.order, sorted(&values, columns, 3).order);
+            let mut all = tree.order.clone();
+            all.sort_unstable();
+            assert_eq!(all, ids(0..count));
+            let column_of = |node, column: usize| {
+                let values = &values;
+                tree.rows(node).iter().map(move |&row| values[row as usize * columns + column] as u32)
+            };
+            tree.bottom_up(&mut |_, [left, right]| {
+                assert!((0..columns).any(|column| column_of(left, column).max() <= column_of(right, column).min()));
+            });
         }
     }
-    let spread = |column: usize| sums[column].1 - sums[column].0.powi(2) / SAMPLE as f64;
-    (0..sums.len()).max_by(|&a, &b| spread(a).total_cmp(&spread(b))).unwrap_or_default()
+
+    #[test]
+    fn rows_that_tie_in_most_columns_keep_to_their_own_leaves() {
+        const KINDS: usize = 12;
+        let mut random = Random::new(2, 0);
+        let kinds: Vec<usize> = (0..50_000).map(|_| random.below(KINDS)).collect();
+        let one_hot = |&kind: &usize| (0..KINDS).map(move |column| f64::from(column == kind));
+        let tree = sorted(&kinds.iter().flat_map(one_hot).collect::<Vec<_>>(), KINDS, 2);
+        let changes = tree.order.windows(2).filter(|pair| kinds[pair[0] as usize] != kinds[pair[1] as usize]);
+        assert!(changes.count() < 2500);
+    }
+
+    #[test]
+    fn a_walk_starts_at_home_and_meets_every_leaf_once() {
+        let tree = Tree { order: ids(0..1000) };
+        let mut leaves = Vec::new();
+        let enter = |node: Node, lanes| {
+            leaves.extend(node.children().is_none().then_some(node.first));
+            Ok(lanes)
+        };
+        unwatched(1, |context| tree.walk(&mut context.pacer(1), 11, 1, enter)).unwrap();
+        assert_eq!(leaves[0], 11);
+        leaves.sort_unstable();
+        assert_eq!(leaves, (0..16).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn a_fold_gives_each_node_the_sum_of_its_rows() {
+        let tree = Tree { order: ids(0..70_001) };
+        let sums = unwatched(2, |context| tree.fold(context, u64::from, |a, b| a + b)).unwrap();
+        tree.bottom_up(&mut |node, _| assert_eq!(sums[node.index()], tree.places(node).sum::<usize>() as u64));
+    }
 }

@@ -2,13 +2,23 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
-
-use crate::error::Result;
+use super::numbering::Numbering;
+use super::steps;
+use crate::error::{Result, ensure};
+use crate::memory;
 use crate::parallel::{Context, blocks};
 use crate::vectorized;
 
+/// Enough to hide the hand-out of a task, at about a nanosecond for each.
 pub const LABELS_PER_TASK: usize = 1 << 16;
+/// This many labels stay in the first-level cache between looking for their lowest and for their highest.
+const RUN: usize = 1024;
+/// A table with a place for every integer in the span beats hashing, up to this many places for each label.
+const PLACES_PER_LABEL: u64 = 2;
+/// About how many kernel terms a look-up in a hash map costs, ...
+const HASH_OVERHEAD: usize = 500;
+/// ... and hashing and comparing each byte of its key.
+const HASH_COST_PER_BYTE: usize = 8;
 
 #[derive(Clone, Copy)]
 pub enum Labels<'a> {
@@ -22,11 +32,97 @@ pub struct Encoded {
     pub codes: Vec<u32>,
 }
 
+/// The code of a row that is in no cluster.
+pub const UNCLUSTERED: u32 = u32::MAX;
+
+impl Encoded {
+    /// Takes the rows with any of these `labels` out of all clusters.
+    pub fn leave_out(&mut self, context: &Context, labels: &[i64]) -> Result<()> {
+        for label in labels {
+            let Ok(place) = self.classes.binary_search(label) else { continue };
+            self.classes.remove(place);
+            let gone = place as u32;
+            for step in steps::over(context, self.codes.len()) {
+                for code in self.codes[step?].iter_mut().filter(|code| **code != UNCLUSTERED) {
+                    *code = if *code == gone { UNCLUSTERED } else { *code - u32::from(*code > gone) };
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// For a score that looks at so many rows.
+    pub fn check_for_score(&self, rows: usize) -> Result<()> {
+        let labels = self.codes.len();
+        ensure!(labels == rows, "X has {rows} rows but labels has {labels}; their lengths must be equal");
+        check_clusters(self.classes.len(), rows, self.codes.contains(&UNCLUSTERED))
+    }
+}
+
+pub fn check_clusters(clusters: usize, rows: usize, has_noise: bool) -> Result<()> {
+    let noise = if has_noise { " and noise" } else { "" };
+    ensure!(clusters >= 2, "the score needs at least 2 clusters, but the labels hold {clusters}{noise}");
+    ensure!(clusters < rows, "the score needs fewer clusters than rows, but each of the {rows} rows has its own label");
+    Ok(())
+}
+
 /// The lowest label, and how many integers reach from it to the highest.
 #[derive(Clone, Copy)]
 pub struct Span {
     pub lowest: i64,
     pub len: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Extremes {
+    lowest: i64,
+    highest: i64,
+}
+
+impl Extremes {
+    const NONE: Self = Self { lowest: i64::MAX, highest: i64::MIN };
+
+    fn join(self, other: Self) -> Self {
+        Self { lowest: self.lowest.min(other.lowest), highest: self.highest.max(other.highest) }
+    }
+}
+
+/// Labels under any numbering that was cheap to find.
+struct Numbered {
+    /// For each row.
+    numbers: Vec<u32>,
+    /// Sorted by label.
+    classes: Vec<Class>,
+    /// All numbers are below this.
+    end: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Class {
+    label: i64,
+    number: u32,
+}
+
+impl Numbered {
+    fn into_ranks(self, context: &Context) -> Result<Encoded> {
+        let Self { numbers: mut codes, classes, end } = self;
+        let are_ranks = classes.iter().zip(0..).all(|(class, rank)| class.number == rank);
+        if !are_ranks {
+            let mut ranks = memory::zeros::<u32>(end)?;
+            for step in steps::over(context, classes.len()) {
+                for rank in step? {
+                    ranks[classes[rank].number as usize] = rank as u32;
+                }
+            }
+            for step in steps::over(context, codes.len()) {
+                for code in &mut codes[step?] {
+                    *code = ranks[*code as usize];
+                }
+            }
+        }
+        let classes = steps::tabulate(context, classes.len(), |rank| classes[rank].label)?;
+        Ok(Encoded { classes, codes })
+    }
 }
 
 impl<'a> Labels<'a> {
@@ -53,69 +149,100 @@ impl<'a> Labels<'a> {
         }
     }
 
-    /// The span of every `step`-th run of 1,024 labels.
+    /// The span of every `step`-th run of labels.
     pub fn span(&self, context: &Context, step: usize) -> Result<Span> {
-        let ends = context.map_with(blocks(self.count(), LABELS_PER_TASK * step), |buffer, rows| {
-            let (mut low, mut high) = (i64::MAX, i64::MIN);
-            vectorized!(|_| for start in rows.clone().step_by(1024 * step) {
-                let labels = self.read(start..rows.end.min(start + 1024), buffer).iter().copied();
-                (low, high) = (labels.clone().fold(low, i64::min), labels.fold(high, i64::max));
-            });
-            Ok((low, high))
-        })?;
-        let (lowest, highest) = ends.into_iter().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default();
-        Ok(Span { lowest, len: highest.abs_diff(lowest).saturating_add(1) })
+        let tasks = blocks(self.count(), LABELS_PER_TASK * step);
+        let parts = context.map_with(tasks, |buffer, rows| Ok(self.extremes(rows, step, buffer)))?;
+        let all = parts.into_iter().reduce(Extremes::join).unwrap_or(Extremes { lowest: 0, highest: 0 });
+        Ok(Span { lowest: all.lowest, len: all.highest.abs_diff(all.lowest).saturating_add(1) })
+    }
+
+    fn extremes(&self, rows: Range<usize>, step: usize, buffer: &mut Vec<i64>) -> Extremes {
+        vectorized!(|_| {
+            let Extremes { mut lowest, mut highest } = Extremes::NONE;
+            for start in rows.clone().step_by(RUN * step) {
+                let labels = self.read(start..rows.end.min(start + RUN), buffer);
+                lowest = labels.iter().copied().fold(lowest, i64::min);
+                highest = labels.iter().copied().fold(highest, i64::max);
+            }
+            Extremes { lowest, highest }
+        })
     }
 
     pub fn encode(&self, context: &Context) -> Result<Encoded> {
-        let Span { lowest, len } = self.span(context, 1)?;
-        // First any numbering that is cheap to find, with the label and use of each number; then the ranks.
-        let (mut codes, mut buffer) = (Vec::with_capacity(self.count()), Vec::new());
-        let mut seen: Vec<(i64, u32)>;
-        let numbers;
-        if len <= 2 * self.count() as u64 {
-            let mut used = vec![false; len as usize];
-            for rows in blocks(self.count(), LABELS_PER_TASK) {
-                codes.extend(self.read(rows, &mut buffer).iter().map(|&label| (label - lowest) as u32));
-            }
-            codes.iter().for_each(|&code| used[code as usize] = true);
-            seen =
-                (0..len).filter(|&code| used[code as usize]).map(|code| (lowest + code as i64, code as u32)).collect();
-            numbers = used.len();
+        let span = self.span(context, 1)?;
+        let numbered = if span.len <= PLACES_PER_LABEL * self.count() as u64 {
+            self.number_by_offset(context, span)?
         } else {
-            let mut known = FxHashMap::default();
-            for rows in blocks(self.count(), LABELS_PER_TASK) {
-                context.check()?;
-                codes.extend(self.read(rows, &mut buffer).iter().map(|&label| {
-                    let next = known.len() as u32;
-                    *known.entry(label).or_insert(next)
-                }));
+            self.number_by_appearance(context)?
+        };
+        numbered.into_ranks(context)
+    }
+
+    /// A label's number is how far it lies above the lowest.
+    fn number_by_offset(&self, context: &Context, span: Span) -> Result<Numbered> {
+        let end = span.len as usize;
+        let mut numbers = memory::with_capacity(self.count())?;
+        let mut is_used = memory::zeros::<bool>(end)?;
+        let mut buffer = Vec::new();
+        for step in steps::over(context, self.count()) {
+            let rows = step?;
+            numbers.extend(self.read(rows.clone(), &mut buffer).iter().map(|&label| (label - span.lowest) as u32));
+            for &number in &numbers[rows] {
+                is_used[number as usize] = true;
             }
-            seen = known.into_iter().collect();
-            seen.sort_unstable();
-            numbers = seen.len();
         }
-        if seen.iter().zip(0..).any(|(&(_, number), rank)| number != rank) {
-            let mut ranks = vec![0; numbers];
-            seen.iter().zip(0..).for_each(|(&(_, number), rank)| ranks[number as usize] = rank);
-            codes.iter_mut().for_each(|code| *code = ranks[*code as usize]);
+        let mut classes = Vec::new();
+        for step in steps::over(context, end) {
+            for number in step?.filter(|&number| is_used[number]) {
+                memory::push(&mut classes, Class { label: span.lowest + number as i64, number: number as u32 })?;
+            }
         }
-        Ok(Encoded { classes: seen.into_iter().map(|(label, _)| label).collect(), codes })
+        Ok(Numbered { numbers, classes, end })
+    }
+
+    fn number_by_appearance(&self, context: &Context) -> Result<Numbered> {
+        let mut numbering = Numbering::new();
+        let mut numbers = memory::zeros(self.count())?;
+        let mut buffer = Vec::new();
+        for step in steps::over(context, self.count()) {
+            let rows = step?;
+            for (number, &label) in numbers[rows.clone()].iter_mut().zip(self.read(rows, &mut buffer)) {
+                *number = numbering.number(label)?;
+            }
+        }
+        let end = numbering.count();
+        let mut unsorted = numbering.entries().map(|(label, number)| Class { label, number });
+        let mut classes = memory::with_capacity(end)?;
+        for step in steps::over(context, end) {
+            classes.extend(unsorted.by_ref().take(step?.len()));
+        }
+        steps::sort(context, &mut classes, |a: &Class, b| a.label.cmp(&b.label))?;
+        Ok(Numbered { numbers, classes, end })
     }
 }
 
-/// Numbers labels of `width` bytes by their first appearance. Returns the numbers, and where each first appears.
-pub fn number_rows(context: &Context, bytes: &[u8], width: usize) -> Result<(Vec<u32>, Vec<u32>)> {
-    let (mut known, mut codes, mut firsts) =
-        (FxHashMap::default(), Vec::with_capacity(bytes.len() / width), Vec::new());
-    for block in bytes.chunks(width * LABELS_PER_TASK) {
-        context.check()?;
-        for label in block.chunks_exact(width) {
-            codes.push(*known.entry(label).or_insert_with(|| {
-                firsts.push(codes.len() as u32);
-                firsts.len() as u32 - 1
-            }));
+/// Labels numbered by their first appearance.
+pub struct Appearances {
+    /// For each row.
+    pub codes: Vec<u32>,
+    /// The row where each code first appears.
+    pub firsts: Vec<u32>,
+}
+
+/// For labels of `label_len` bytes each.
+pub fn number_rows(context: &Context, bytes: &[u8], label_len: usize) -> Result<Appearances> {
+    let mut numbering = Numbering::new();
+    let mut codes = memory::with_capacity(bytes.len() / label_len)?;
+    let mut firsts = Vec::new();
+    let mut pacer = context.pacer(HASH_OVERHEAD + HASH_COST_PER_BYTE * label_len);
+    for (row, label) in bytes.chunks_exact(label_len).enumerate() {
+        pacer.step()?;
+        let code = numbering.number(label)?;
+        if code as usize == firsts.len() {
+            memory::push(&mut firsts, row as u32)?;
         }
+        codes.push(code);
     }
-    Ok((codes, firsts))
+    Ok(Appearances { codes, firsts })
 }

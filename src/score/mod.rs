@@ -4,4 +4,6 @@ pub mod agreement;
 pub mod contingency;
 pub mod dispersion;
 pub mod labels;
+mod numbering;
 pub mod silhouette;
+mod steps;

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from covey._arrays import Floats, Integers
+from covey._types import Floats, Integers
 
 # A cut whose larger side keeps more than this share of the load copies more than it divides.
 _WORTHWHILE = 0.85

@@ -4,8 +4,7 @@ A cell's halo is 2 eps wide, so the cell sees whole the neighbourhood of every r
 miss a core row, but never invents one. Clusters of different cells are one if they share a core row.
 """
 
-import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask.array as da
 import dask.dataframe as dd
@@ -15,51 +14,71 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from covey import _covey_core as core
-from covey._arrays import Floats, Integers, as_matrix
-from covey._dbscan import DBSCAN
-from covey._parameters import named_metric
-from covey._runtime import run
+from covey._estimators.dbscan import DBSCAN
+from covey._input.tables import read_table
+from covey._runtime import run, warn
+from covey._text import quoted
+from covey._types import Floats, Integers
 from covey.dask import _cells
 from covey.dask._blocks import Block, Blocks
 from covey.dask._graph import compute, later, shipped
 
 # With more columns, nearly every row lies in the halos of nearly all cells.
 MAX_COLUMNS = 8
+# Rows that place the cuts: for each block, and for at least so many blocks.
 _SAMPLE_PER_BLOCK = 256
+_LEAST_SAMPLED_BLOCKS = 16
+# A cell with its halo may hold this many times an even share of the rows.
+_LOAD = 1.5
+
+
+class _Local(NamedTuple):
+    """What the fit of one cell needs."""
+
+    metric: core.Metric
+    eps: float
+    min_samples: int
+    n_jobs: int
+
+
+class _Layout(NamedTuple):
+    cuts: _cells.Cut | int
+    halo: float
 
 
 class Job:
     """Making one finds the clusters. Labels are then worked out on demand, so that no cell stays in memory."""
 
-    def __init__(self, model: DBSCAN, X: Any, sample_weight: Any) -> None:
-        if callable(model.metric) or (metric := named_metric(model.metric, model.p))[0] in ("hamming", "jaccard"):
-            raise ValueError(f"DBSCAN on Dask cuts space into cells, which metric={model.metric!r} does not allow")
-        options = model._options(0)
-        if len(np.shape(X)) == 2 and np.shape(X)[1] > MAX_COLUMNS:
+    def __init__(self, model: DBSCAN, X: Any, sample_weight: Any, *, lasting: bool) -> None:
+        metric = model._metric()
+        if not metric.native.allows_cells and not metric.native.takes_distances:
             raise ValueError(
-                f"DBSCAN on Dask takes at most {MAX_COLUMNS} columns, got {np.shape(X)[1]}: with more, each worker "
-                "would need most rows; reduce the columns, or fit in memory"
+                f"DBSCAN on Dask cuts space into cells, which metric={quoted(model.metric)} does not allow"
             )
-        self.blocks = blocks = Blocks(X, metric, sample_weight, model.n_jobs)
-        size = min(blocks.rows, _SAMPLE_PER_BLOCK * max(len(blocks.used), 16))
-        sample = blocks.take(np.sort(np.random.default_rng(0).choice(blocks.rows, size, replace=False)), weighty=False)
-        coordinates, reach = run(core.coordinates, sample.matrix, metric, options[0])
-        # The margins cover the rounding of distances, and of coordinates on the unit sphere.
-        halo = 2 * reach * (1 + 1e-9) + 1e-14 * (metric[0] in ("cosine", "correlation", "haversine", "great_circle"))
-        cuts, count = _cells.plan(coordinates, halo, 1.5 * size / len(blocks.used))
-        layout = shipped((metric, cuts, halo))
-        copies = [blocks.task(number, _copies, layout) for number in blocks.used]
-        empty = _copies(Block(sample.matrix[:1], sample.weights[:1], 0, 0), (metric, cuts, halo))[:0]
-        self._cells = _shuffled(
-            copies, empty if sample_weight is not None else empty.drop(columns="weight"), "cell", count
-        )
-        self._local = metric, options, blocks.n_jobs
+        self._setup = model._checked_setup()
+        if len(np.shape(X)) == 2:
+            _check_columns(np.shape(X)[1])
+        self.blocks = blocks = Blocks(X, metric, sample_weight, model.n_jobs, lasting=lasting)
+        _check_columns(blocks.sample.matrix.shape[1])
+        method = self._setup.method
+        self._local = _Local(blocks.sample.metric.native, method.eps, method.min_samples, blocks.n_jobs)
+        self._cells = self._cut_into_cells(is_weighted=sample_weight is not None)
         self._names, self._labels = compute(later(_number)([later(_links, self._local)(cell) for cell in self._cells]))
         self.clusters = int(self._labels.max(initial=-1)) + 1
         if not self.clusters:
-            warnings.warn(
-                "Every row is noise. Try covey.suggest_eps on a dense part of the data.", UserWarning, stacklevel=3
-            )
+            warn("Every row is noise. Try covey.suggest_eps on a dense part of the data.")
+
+    def _cut_into_cells(self, *, is_weighted: bool) -> list[Any]:
+        blocks = self.blocks
+        size = min(blocks.rows, _SAMPLE_PER_BLOCK * max(len(blocks.used), _LEAST_SAMPLED_BLOCKS))
+        sample = blocks.take(np.sort(np.random.default_rng(0).choice(blocks.rows, size, replace=False)), weighty=False)
+        space = run(core.cells, self._local.metric, sample.matrix, self._local.eps)
+        cuts, count = _cells.plan(space.coordinates, 2 * space.reach, _LOAD * size / len(blocks.used))
+        layout = _Layout(cuts, 2 * space.reach)
+        sent = shipped(layout)
+        copies = [blocks.task(number, _copies, sent) for number in blocks.used]
+        one_row = Block(sample.matrix[:1], sample.weights[:1] if is_weighted else None, 0, self._local.metric)
+        return _shuffled(copies, _copies(one_row, layout)[:0], "cell", count)
 
     def _verdicts(self) -> list[Any]:
         """For each used block, a table of its rows' labels and whether they are core rows."""
@@ -73,12 +92,27 @@ class Job:
         parts = zip(self._verdicts(), self.blocks.lengths, strict=True)
         return da.concatenate([da.from_delayed(verdicts[0], (length,), np.int32) for verdicts, length in parts])
 
-    def gather(self) -> tuple[Integers, Integers, Floats]:
-        """All labels, and the core rows with their numbers."""
+    def state(self, model: DBSCAN) -> dict[str, Any]:
+        """The fitted attributes, for which all labels and core rows are gathered."""
         verdicts = self._verdicts()
         found = compute([self.blocks.task(number, _with_cores, verdicts[number]) for number in self.blocks.used])
         labels, cores, components = map(np.concatenate, zip(*found, strict=True))
-        return labels, cores, components
+        state = {
+            "labels_": labels,
+            "core_sample_indices_": cores,
+            "components_": components,
+            "n_clusters_": self.clusters,
+            **self._setup.state,
+        }
+        return state | model._input_state(self.blocks.sample, self._local.metric, state)
+
+
+def _check_columns(columns: float) -> None:
+    if columns > MAX_COLUMNS:
+        raise ValueError(
+            f"DBSCAN on Dask takes at most {MAX_COLUMNS} columns, got {columns}: with more, each worker would need "
+            "most rows; reduce the columns, or fit in memory"
+        )
 
 
 def _shuffled(tables: list[Any], empty: pd.DataFrame, column: str, count: int) -> list[Any]:
@@ -86,9 +120,9 @@ def _shuffled(tables: list[Any], empty: pd.DataFrame, column: str, count: int) -
     return list(dd.from_delayed(tables, empty).set_index(column, divisions=list(range(count + 1))).to_delayed())
 
 
-def _copies(block: Block, layout: tuple[Any, Any, float]) -> pd.DataFrame:
-    metric, cuts, halo = layout
-    rows, cells, own = _cells.route(cuts, run(core.coordinates, block.matrix, metric, 0.0)[0], halo)
+def _copies(block: Block, layout: _Layout) -> pd.DataFrame:
+    coordinates = run(core.cells, block.metric, block.matrix, 0.0).coordinates
+    rows, cells, own = _cells.route(layout.cuts, coordinates, layout.halo)
     columns = {f"x{at}": values[rows] for at, values in enumerate(block.matrix.T)}
     columns |= {} if block.weights is None else {"weight": block.weights[rows]}
     shared = np.bincount(rows)[rows] > 1
@@ -97,20 +131,22 @@ def _copies(block: Block, layout: tuple[Any, Any, float]) -> pd.DataFrame:
     )
 
 
-def _fit_cell(local: Any, cell: pd.DataFrame) -> tuple[Floats, Integers, Integers]:
+def _fit_cell(local: _Local, cell: pd.DataFrame) -> tuple[Floats, Integers, Integers]:
     """The cell's rows, its core rows, and the name of each one's cluster: its lowest core row in this cell."""
-    metric, options, n_jobs = local
     weights = np.ascontiguousarray(cell["weight"]) if "weight" in cell else None
     if not len(cell) or (weights is not None and not weights.any()):
         return np.empty((0, 0)), np.empty(0, np.intp), np.empty(0, np.int64)
-    matrix = as_matrix(cell.filter(regex=r"^x\d"), n_jobs=n_jobs, checked=False)
-    labels, cores, clusters = run(core.fit, "dbscan", options, metric, matrix, weights, n_jobs=n_jobs)
-    names = np.full(clusters, np.iinfo(np.int64).max)
+    matrix = read_table(cell.filter(regex=r"^x\d"), n_jobs=local.n_jobs).matrix
+    method = core.Dbscan(eps=local.eps, min_samples=local.min_samples, algorithm="auto")
+    fit = run(core.fit, method, local.metric, matrix, weights, n_jobs=local.n_jobs)
+    labels = fit.labels
+    cores = fit.model.cores
+    names = np.full(fit.model.clusters, np.iinfo(np.int64).max)
     np.minimum.at(names, labels[cores], cell["row"].to_numpy()[cores])
     return matrix, cores, names[labels[cores]]
 
 
-def _links(local: Any, cell: pd.DataFrame) -> Integers:
+def _links(local: _Local, cell: pd.DataFrame) -> Integers:
     """Pairs of core rows in one cluster: each cluster's name, with itself and with the rows that other cells hold."""
     _, cores, names = _fit_cell(local, cell)
     rows = cell["row"].to_numpy()[cores]
@@ -128,15 +164,17 @@ def _number(links: list[Integers]) -> tuple[Integers, Integers]:
     return names, labels[components[rows.searchsorted(names)]]
 
 
-def _verdicts(local: Any, cell: pd.DataFrame, numbering: tuple[Integers, Integers, Integers]) -> pd.DataFrame:
-    (metric, options, n_jobs), (all_names, all_labels, firsts) = local, numbering
+def _verdicts(local: _Local, cell: pd.DataFrame, numbering: tuple[Integers, Integers, Integers]) -> pd.DataFrame:
+    all_names, all_labels, firsts = numbering
     matrix, cores, names = _fit_cell(local, cell)
-    own, labels, is_core = cell["own"].to_numpy(), np.full(len(cell), -1, np.int32), np.zeros(len(cell), bool)
-    labels[cores], is_core[cores] = all_labels[all_names.searchsorted(names)], True
+    own = cell["own"].to_numpy()
+    labels = np.full(len(cell), -1, np.int32)
+    labels[cores] = all_labels[all_names.searchsorted(names)]
+    is_core = labels >= 0
     # A border row takes the lowest label in reach, which only the numbering of all cells tells.
     if len(cores) and len(others := np.flatnonzero(own & ~is_core)):
-        index = run(core.CoreIndex, matrix[cores], labels[cores], metric, n_jobs=n_jobs)
-        labels[others] = run(index.predict, matrix[cores], options[0], matrix[others], n_jobs=n_jobs)
+        index = run(core.CoreIndex, local.metric, matrix[cores], labels[cores], local.eps, n_jobs=local.n_jobs)
+        labels[others] = run(index.predict, matrix[cores], matrix[others], n_jobs=local.n_jobs)
     rows = cell["row"].to_numpy()[own]
     return pd.DataFrame(
         {"block": firsts.searchsorted(rows, "right") - 1, "row": rows, "label": labels[own], "core": is_core[own]}

@@ -1,27 +1,41 @@
 """Fits and predictions."""
 
 import copy
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 
 from covey import _covey_core as core
-from covey import _parameters as check
-from covey._arrays import Floats, Integers
-from covey._base import Clusterer, require_covey
-from covey._dbscan import DBSCAN
-from covey._kmedoids import KMedoids
+from covey._estimators.base import Clusterer, Setup, require_covey
+from covey._estimators.dbscan import DBSCAN
+from covey._estimators.kmedoids import KMedoids
+from covey._estimators.som import SOM
+from covey._input.frames import opened
+from covey._input.tables import Table
 from covey._runtime import run
-from covey._som import SOM
-from covey.dask import _clara, _dbscan
+from covey._types import Floats, Integers, Weights
+from covey.dask import _dbscan
 from covey.dask._blocks import Block, Blocks
 from covey.dask._graph import in_block, later, row_blocks, shipped
-from covey.dask._seeding import candidates, random_rows
+from covey.dask._pairing import check_indexes
 
 # What a fit in memory keeps for every row.
 _PER_ROW = ("labels_", "membership_")
+
+
+class _Remote(NamedTuple):
+    """The blocks as the core takes them."""
+
+    rows: int
+    # The few rows that the fit needs before it asks anything.
+    sample: Floats
+    sample_weights: Weights
+    # Puts a question to all blocks, and merges their answers.
+    ask: Callable[[bytes], bytes]
 
 
 def fit(estimator: Any, X: Any, *, sample_weight: Any = None) -> Any:
@@ -38,37 +52,15 @@ def fit(estimator: Any, X: Any, *, sample_weight: Any = None) -> Any:
         Every step reads it, so persist it if it fits in the cluster's memory.
     sample_weight : Dask array or Series, or array-like, of shape (n_samples,), optional
     """
-    model: Any = require_covey(estimator, "covey.dask.fit")
-    if isinstance(model, DBSCAN):
-        job = _dbscan.Job(model, X, sample_weight)
-        labels, cores, components = job.gather()
-        model._with_columns(job.blocks.width, job.blocks.columns)._keep_cores(labels, cores, job.clusters, components)
-        return model
-    is_medoids = isinstance(model, KMedoids)
-    metric = (
-        model.metric
-        if is_medoids and callable(model.metric)
-        else check.named_metric(getattr(model, "metric", "l2"), getattr(model, "p", 2))
-    )
+    model = require_covey(estimator, "covey.dask.fit")
     if isinstance(model, SOM) and model.algorithm == "online":
         raise ValueError("algorithm='online' visits one row at a time; on Dask use algorithm='batch'")
-    blocks = Blocks(X, metric, sample_weight, model.n_jobs)
-    if model.n_clusters is not None and check.integer("n_clusters", model.n_clusters) > blocks.rows:
-        raise ValueError(f"n_clusters={model.n_clusters} is more than the number of rows (n_samples={blocks.rows})")
-    if is_medoids:
-        sample, result = _clara.fit(model, blocks)
-        model._with_columns(blocks.width, blocks.columns)._keep(sample.matrix, result)
-        model.medoid_indices_ = sample.numbers[model.medoid_indices_]
-    else:
-        options, metric = model._options(blocks.width), model._metric(np.empty((1, blocks.width)))
-        start, weights = (_map_start if isinstance(model, SOM) else _centre_start)(model, blocks, options, metric)
-
-        def ask(question: bytes) -> bytes:
-            return bytes(blocks.reduce(partial(_answer, question, blocks.n_jobs), core.merge_answers))
-
-        result = model._run(core.fit_spread, (model._method, options, metric), start, weights, ask)
-        model._with_columns(blocks.width, blocks.columns)._keep(start, result)
-    return _without_rows(model)
+    check_indexes(X=X, sample_weight=sample_weight)
+    if isinstance(model, DBSCAN):
+        return model._keep(_dbscan.Job(model, X, sample_weight, lasting=False).state(model))
+    blocks = Blocks(X, model._metric(), sample_weight, model.n_jobs)
+    state = _medoid_state(model, blocks) if isinstance(model, KMedoids) else _centre_state(model, blocks)
+    return model._keep({name: value for name, value in state.items() if name not in _PER_ROW})
 
 
 def predict(model: Any, X: Any) -> da.Array:
@@ -78,7 +70,7 @@ def predict(model: Any, X: Any) -> da.Array:
     remote = shipped(light if isinstance(model, DBSCAN) else _without_rows(light))
     parts = [
         da.from_delayed(later(_predict, number)(remote, part), (length,), np.int32)
-        for number, (part, length) in enumerate(zip(*row_blocks(X, "X"), strict=True))
+        for number, (part, length) in enumerate(zip(*row_blocks(X, "X", lasting=True), strict=True))
     ]
     return da.concatenate(parts)
 
@@ -86,33 +78,55 @@ def predict(model: Any, X: Any) -> da.Array:
 def fit_predict(estimator: Any, X: Any, *, sample_weight: Any = None) -> da.Array:
     """:func:`fit`, then :func:`predict`. A DBSCAN is left unfitted, since its model would hold the data."""
     if isinstance(estimator, DBSCAN):
-        return _dbscan.Job(estimator, X, sample_weight).labels()
+        check_indexes(X=X, sample_weight=sample_weight)
+        return _dbscan.Job(estimator, X, sample_weight, lasting=True).labels()
     return predict(fit(estimator, X, sample_weight=sample_weight), X)
 
 
-def _centre_start(model: Any, blocks: Blocks, options: Any, metric: Any) -> tuple[Floats, None]:
-    """Candidates for the core to choose from, or the random start of each run in turn."""
-    if not isinstance(options.init, str):
-        return np.zeros((1, blocks.width), blocks.dtype), None
-    rng = np.random.default_rng(options.seed)
-    if options.init == "k-means++":
-        return candidates(blocks, options.clusters, metric, rng), None
-    return np.concatenate([random_rows(blocks, options.clusters, metric, rng) for _ in range(options.restarts)]), None
+def _centre_state(model: Clusterer, blocks: Blocks) -> dict[str, Any]:
+    setup = model._setup(blocks.sample)
+    sample = blocks.sample.matrix
+    weights = None
+    if isinstance(model, SOM) and isinstance(model.init, str) and model.init == "pca":
+        # The rows that a fit in memory takes.
+        weighty = sum(blocks.weighty)
+        sample, weights, _ = blocks.take(np.arange(0, weighty, -(-weighty // core.PLANE_ROWS)), weighty=True)
+    return model._state(blocks.sample, setup, _fit(model, setup, blocks, sample, weights))
 
 
-def _map_start(model: SOM, blocks: Blocks, options: Any, metric: Any) -> tuple[Floats, Floats | None]:
-    if not isinstance(options.init, str):
-        return np.zeros((1, blocks.width), blocks.dtype), None
-    if options.init == "random":
-        count = min(options.grid[0] * options.grid[1], sum(blocks.weighty))
-        return random_rows(blocks, count, metric, np.random.default_rng(options.seed)), None
-    # The rows that a fit in memory takes.
-    sample = blocks.take(np.arange(0, sum(blocks.weighty), -(-sum(blocks.weighty) // core.PLANE_ROWS)))
-    return sample.matrix, sample.weights
+def _medoid_state(model: KMedoids, blocks: Blocks) -> dict[str, Any]:
+    setup = model._setup_of("clara")
+    start = model._start(model.method)
+    if not isinstance(start, str) and max(start, default=0) >= blocks.rows:
+        raise ValueError(f"init has a row index out of range; X has {blocks.rows} rows")
+    given = blocks.sample if isinstance(start, str) or not start else _rows_at(blocks, np.array(start))
+    found = _fit(model, setup, blocks, given.matrix, None)
+    medoids = _rows_at(blocks, found.model.medoids)
+    state = model._state_with_medoids(medoids, np.arange(len(medoids.matrix)), found.model)
+    return model._completed(state, medoids, setup, found)
+
+
+def _rows_at(blocks: Blocks, numbers: Integers) -> Table:
+    distinct, places = np.unique(numbers, return_inverse=True)
+    rows = blocks.take(distinct, weighty=False)
+    source = None
+    if isinstance(rows.sources[0], pd.DataFrame):
+        source = opened(pd.concat(rows.sources).take(places))
+    elif isinstance(rows.sources[0], np.ndarray):
+        source = np.concatenate(rows.sources)[places]
+    return blocks.sample._replace(matrix=rows.matrix[places], source=source)
+
+
+def _fit(model: Clusterer, setup: Setup, blocks: Blocks, sample: Floats, weights: Weights) -> core.Fit:
+    def ask(question: bytes) -> bytes:
+        return bytes(blocks.reduce(partial(_answer, question, blocks.n_jobs), core.merge_answers))
+
+    remote = _Remote(blocks.rows, sample, weights, ask)
+    return model._run(core.fit_blocks, setup.method, blocks.sample.metric.native, remote)
 
 
 def _answer(question: bytes, n_jobs: int, block: Block) -> bytes:
-    return run(core.answer, question, block.matrix, block.weights, block.first_row, n_jobs=n_jobs)
+    return run(core.answer, question, block.metric, block.matrix, block.weights, block.first_row, n_jobs=n_jobs)
 
 
 def _predict(number: int, model: Any, part: Any) -> Integers:
@@ -121,6 +135,6 @@ def _predict(number: int, model: Any, part: Any) -> Integers:
 
 
 def _without_rows(model: Clusterer) -> Clusterer:
-    for name in _PER_ROW:
+    for name in (*_PER_ROW, "_medoid_rows"):
         model.__dict__.pop(name, None)
     return model

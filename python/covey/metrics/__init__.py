@@ -1,5 +1,8 @@
 """Distances, and the means to judge a clustering."""
 
+from covey._input.mixed import Gower
+from covey._reports.matching import Matching
+from covey._reports.silhouette import Silhouette
 from covey.metrics._agreement import (
     adjusted_mutual_info_score,
     adjusted_rand_score,
@@ -14,10 +17,9 @@ from covey.metrics._agreement import (
     v_measure_score,
 )
 from covey.metrics._contingency import confusion_matrix, contingency_matrix
-from covey.metrics._matching import Matching, match_clusters
-from covey.metrics._pairwise import pairwise_distances, pairwise_distances_argmin_min
+from covey.metrics._matching import match_clusters
+from covey.metrics._pairwise import pairwise_distances, pairwise_distances_argmin, pairwise_distances_argmin_min
 from covey.metrics._silhouette import (
-    Silhouette,
     calinski_harabasz_score,
     davies_bouldin_score,
     silhouette,
@@ -26,6 +28,7 @@ from covey.metrics._silhouette import (
 )
 
 __all__ = [
+    "Gower",
     "Matching",
     "Silhouette",
     "adjusted_mutual_info_score",
@@ -43,6 +46,7 @@ __all__ = [
     "normalized_mutual_info_score",
     "pair_confusion_matrix",
     "pairwise_distances",
+    "pairwise_distances_argmin",
     "pairwise_distances_argmin_min",
     "rand_score",
     "silhouette",

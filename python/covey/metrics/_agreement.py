@@ -8,10 +8,12 @@ import numpy as np
 
 from covey import _covey_core as core
 from covey import _parameters as check
-from covey._arrays import Integers
-from covey._labels import as_codes
-from covey._runtime import Result, run
+from covey._input.labels import read_codes
+from covey._runtime import run
+from covey._types import Integers
 
+# Room above chance that is a smaller share of it than this is rounding.
+_NO_ROOM = 1e-10
 _AVERAGES: dict[str, Callable[[float, float], float]] = {
     "min": min,
     "geometric": lambda a, b: math.sqrt(a * b),
@@ -20,19 +22,22 @@ _AVERAGES: dict[str, Callable[[float, float], float]] = {
 }
 
 
-def _summed(function: Callable[..., Result], labels_true: Any, labels_pred: Any, n_jobs: int | None) -> Result:
-    labellings = as_codes(labels_true, "labels_true"), as_codes(labels_pred, "labels_pred"), None
-    return run(function, labellings, n_jobs=n_jobs)
+def _pair_counts(labels_true: Any, labels_pred: Any, n_jobs: int | None) -> list[list[int]]:
+    return run(core.pair_counts, *read_codes(labels_true, labels_pred), None, n_jobs=n_jobs)
+
+
+def _information(labels_true: Any, labels_pred: Any, n_jobs: int | None, with_chance: bool = False) -> core.Information:
+    return run(core.information, *read_codes(labels_true, labels_pred), None, with_chance, n_jobs=n_jobs)
 
 
 def pair_confusion_matrix(labels_true: Any, labels_pred: Any, *, n_jobs: int | None = None) -> Integers:
     """Ordered pairs of rows, by whether the classes (down) and the clusters (across) keep them apart or together."""
-    return np.array(_summed(core.pair_counts, labels_true, labels_pred, n_jobs), np.int64)
+    return np.array(_pair_counts(labels_true, labels_pred, n_jobs), np.int64)
 
 
 def rand_score(labels_true: Any, labels_pred: Any, *, n_jobs: int | None = None) -> float:
     """The share of pairs of rows that both labellings treat alike."""
-    (apart, joined), (split, together) = _summed(core.pair_counts, labels_true, labels_pred, n_jobs)
+    (apart, joined), (split, together) = _pair_counts(labels_true, labels_pred, n_jobs)
     return (apart + together) / (apart + joined + split + together) if joined or split else 1.0
 
 
@@ -44,7 +49,7 @@ def adjusted_rand_score(labels_true: Any, labels_pred: Any, *, n_jobs: int | Non
     >>> adjusted_rand_score(["a", "a", "b", "b"], [1, 1, 0, 0])
     1.0
     """
-    return adjusted_rand_of(_summed(core.pair_counts, labels_true, labels_pred, n_jobs))
+    return adjusted_rand_of(_pair_counts(labels_true, labels_pred, n_jobs))
 
 
 def adjusted_rand_of(pair_counts: list[list[int]]) -> float:
@@ -58,7 +63,7 @@ def adjusted_rand_of(pair_counts: list[list[int]]) -> float:
 
 def fowlkes_mallows_score(labels_true: Any, labels_pred: Any, *, n_jobs: int | None = None) -> float:
     """The geometric mean of precision and recall over pairs of rows."""
-    (_, joined), (split, together) = _summed(core.pair_counts, labels_true, labels_pred, n_jobs)
+    (_, joined), (split, together) = _pair_counts(labels_true, labels_pred, n_jobs)
     return math.sqrt(together**2 / ((together + joined) * (together + split))) if together else 0.0
 
 
@@ -67,11 +72,11 @@ def mutual_info_score(
 ) -> float:
     """The mutual information in nats, of the labels or else of a ready ``contingency`` matrix."""
     if contingency is None:
-        return _summed(core.information, labels_true, labels_pred, n_jobs)[0]
+        return _information(labels_true, labels_pred, n_jobs).mutual
     from scipy.sparse import coo_array
 
     cells = coo_array(contingency)
-    return run(core.information, (cells.row, cells.col, cells.data.astype(np.float64)), n_jobs=n_jobs)[0]
+    return run(core.information, cells.row, cells.col, cells.data.astype(np.float64), False, n_jobs=n_jobs).mutual
 
 
 def normalized_mutual_info_score(
@@ -79,10 +84,10 @@ def normalized_mutual_info_score(
 ) -> float:
     """The mutual information over an average ("min", "geometric", "arithmetic" or "max") of the two entropies."""
     average = _AVERAGES[check.choice("average_method", average_method, _AVERAGES)]
-    shared, entropies = _summed(core.information, labels_true, labels_pred, n_jobs)
-    if not all(entropies):
-        return float(not any(entropies))
-    return min(shared / average(*entropies), 1.0)
+    found = _information(labels_true, labels_pred, n_jobs)
+    if not all(found.entropies):
+        return float(not any(found.entropies))
+    return min(found.mutual / average(*found.entropies), 1.0)
 
 
 def adjusted_mutual_info_score(
@@ -90,11 +95,11 @@ def adjusted_mutual_info_score(
 ) -> float:
     """:func:`normalized_mutual_info_score`, rescaled so that chance gives 0."""
     average = _AVERAGES[check.choice("average_method", average_method, _AVERAGES)]
-    (shared, entropies), chance = _summed(core.adjusted_information, labels_true, labels_pred, n_jobs)
-    if not all(entropies):
-        return float(not any(entropies))
-    room = average(*entropies) - chance
-    return min((shared - chance) / room, 1.0) if room > 1e-10 * chance else 1.0
+    found = _information(labels_true, labels_pred, n_jobs, with_chance=True)
+    if not all(found.entropies):
+        return float(not any(found.entropies))
+    room = average(*found.entropies) - found.by_chance
+    return min((found.mutual - found.by_chance) / room, 1.0) if room > _NO_ROOM * found.by_chance else 1.0
 
 
 def homogeneity_completeness_v_measure(
@@ -102,8 +107,8 @@ def homogeneity_completeness_v_measure(
 ) -> tuple[float, float, float]:
     """All three scores of Rosenberg and Hirschberg (2007) from one count."""
     beta = check.real("beta", beta)
-    shared, entropies = _summed(core.information, labels_true, labels_pred, n_jobs)
-    homogeneity, completeness = (min(shared / entropy, 1.0) if entropy else 1.0 for entropy in entropies)
+    found = _information(labels_true, labels_pred, n_jobs)
+    homogeneity, completeness = (min(found.mutual / entropy, 1.0) if entropy else 1.0 for entropy in found.entropies)
     scale = beta * homogeneity + completeness
     return homogeneity, completeness, (1 + beta) * homogeneity * completeness / scale if scale else 0.0
 

@@ -7,9 +7,12 @@ from numpy.typing import NDArray
 
 from covey import _covey_core as core
 from covey import _parameters as check
-from covey._arrays import Floats, Integers, as_weights
-from covey._labels import as_labels, sorted_places
+from covey._input.frames import index_of, opened
+from covey._input.labels import Labels, read_keys, read_labellings, sorted_places
+from covey._input.numbers import holds_whole_weights, read_weights
+from covey._input.pairing import check_indexes
 from covey._runtime import run
+from covey._types import Floats, Integers, Weights
 
 
 class Table(NamedTuple):
@@ -28,10 +31,16 @@ class Table(NamedTuple):
 
 
 def tabulate(true: Any, pred: Any, prefix: str = "labels", weights: Any = None, n_jobs: int | None = None) -> Table:
-    left, right = as_labels(true, f"{prefix}_true"), as_labels(pred, f"{prefix}_pred")
-    labellings = left.codes, right.codes, as_weights(weights, len(left.codes))
-    classes, clusters, rows, columns, counts = run(core.contingency, labellings, n_jobs=n_jobs)
-    return Table(left.decode(classes), right.decode(clusters), rows, columns, counts)
+    left, right = read_labellings(true, pred, prefix)
+    if weights is not None:
+        weights = opened(weights)
+        check_indexes(**{f"{prefix}_true": left.index, f"{prefix}_pred": right.index}, sample_weight=index_of(weights))
+    return count_pairs(left, right, read_weights(weights, len(left.codes)), n_jobs)
+
+
+def count_pairs(true: Labels, pred: Labels, weights: Weights, n_jobs: int | None) -> Table:
+    found = run(core.contingency, true.codes, pred.codes, weights, n_jobs=n_jobs)
+    return Table(true.decode(found.classes), pred.decode(found.clusters), found.rows, found.columns, found.counts)
 
 
 def contingency_matrix(
@@ -85,8 +94,8 @@ def confusion_matrix(
     >>> confusion_matrix(["cat", "cat", "dog"], ["cat", "dog", "dog"]).tolist()
     [[1, 1], [0, 1]]
     """
-    whole = sample_weight is None or np.asarray(sample_weight).dtype.kind in "biu"
-    return confusion_of(tabulate(y_true, y_pred, "y", sample_weight, n_jobs), labels, normalize, whole)
+    table = tabulate(y_true, y_pred, "y", sample_weight, n_jobs)
+    return confusion_of(table, labels, normalize, holds_whole_weights(sample_weight))
 
 
 def confusion_of(table: Table, labels: Any, normalize: str | None, whole: bool) -> NDArray[Any]:
@@ -101,7 +110,7 @@ def confusion_of(table: Table, labels: Any, normalize: str | None, whole: bool) 
         union = list(dict.fromkeys(true + pred))
         wanted = [union[at] for at in sorted_places(union)]
     else:
-        encoded = as_labels(labels, "labels")
+        encoded = read_keys(labels, "labels")
         wanted = encoded.decode(encoded.codes).tolist()
     places = {label: place for place, label in enumerate(wanted)}
     if len(places) < len(wanted):

@@ -1,112 +1,25 @@
-"""A confusion matrix with clusters lined up against classes."""
+"""Pairs clusters with classes."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from covey import _covey_core as core
-from covey import _text
-from covey._arrays import Integers
-from covey._labels import is_noise
+from covey._input.labels import is_no_cluster
+from covey._reports.matching import Matching
 from covey._runtime import run
 from covey.metrics._agreement import adjusted_rand_of
 from covey.metrics._contingency import tabulate
 
 _MAX_CELLS = 10**8
-_MAX_SHOWN_COLUMNS = 12
-_MAX_SHOWN_LEAKS = 6
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Matching:
-    """What :func:`match_clusters` found.
-
-    Attributes
-    ----------
-    matrix : ndarray of shape (n_classes, n_clusters)
-        Rows shared by each class and cluster, with matched pairs on the diagonal.
-    classes : ndarray
-        The label of each row of ``matrix``: matched classes, then the others.
-    clusters : ndarray
-        The label of each column: matched clusters, then the others, then noise.
-    mapping : dict
-        Each matched cluster's class.
-    accuracy : float
-        The share of rows that lie in their class's cluster.
-    ari : float
-        The adjusted Rand index, with noise as one more cluster.
-    """
-
-    matrix: Integers
-    classes: NDArray[Any]
-    clusters: NDArray[Any]
-    mapping: dict[Any, Any]
-    accuracy: float
-    ari: float
-
-    def to_frame(self) -> Any:
-        """``matrix`` as a labelled pandas table."""
-        import pandas as pd
-
-        return pd.DataFrame(self.matrix, pd.Index(self.classes, name="class"), pd.Index(self.clusters, name="cluster"))
-
-    def per_class(self) -> Any:
-        """A pandas table of each class's cluster, true and false positives and negatives, precision and recall."""
-        import pandas as pd
-
-        matched, sizes = len(self.mapping), self.matrix.sum(1)
-        padding = (0, len(self.classes) - matched)
-        hits, claimed = np.pad(self.matrix.diagonal()[:matched], padding), np.pad(self.matrix.sum(0)[:matched], padding)
-        columns = {
-            "cluster": np.fromiter([*self.mapping] + [None] * padding[1], object),
-            "true_positives": hits,
-            "false_positives": claimed - hits,
-            "false_negatives": sizes - hits,
-            "true_negatives": sizes.sum() - sizes - claimed + hits,
-            "precision": hits / np.maximum(claimed, 1),
-            "recall": hits / sizes,
-        }
-        return pd.DataFrame(columns, pd.Index(self.classes, name="class"))
-
-    def plot(self, ax: Any = None) -> Any:
-        """Draw ``matrix``; see :func:`covey.plot.confusion`."""
-        from covey import plot
-
-        return plot.confusion(self, ax=ax)
-
-    def __repr__(self) -> str:
-        corner = self.matrix[: _text.MAX_ROWS, :_MAX_SHOWN_COLUMNS]
-        header = ["noise" if is_noise(label) else _text.shown(label, 12) for label in self.clusters[: corner.shape[1]]]
-        rows = [
-            [_text.shown(label), *map("{:,}".format, row)] for label, row in zip(self.classes, corner, strict=False)
-        ]
-        hidden = sum(self.matrix.shape) - sum(corner.shape)
-        title = f"Matched clusters: accuracy {self.accuracy:.1%}, ARI {self.ari:.3f}"
-        return "\n".join([title, *_text.table(["class \\ cluster", *header], rows, hidden), *self._leaks()])
-
-    def _leaks(self) -> list[str]:
-        rows, columns = np.nonzero(self.matrix)
-        leaking = (rows != columns) | (rows >= len(self.mapping))
-        rows, columns = rows[leaking], columns[leaking]
-        lines = []
-        for at in np.argsort(-self.matrix[rows, columns], kind="stable")[:_MAX_SHOWN_LEAKS]:
-            row, column = rows[at], columns[at]
-            owner = f"matched to {_text.shown(self.classes[column])}" if column < len(self.mapping) else "unmatched"
-            place = self.clusters[column]
-            place = "noise" if is_noise(place) else f"cluster {_text.shown(place)} ({owner})"
-            count, size = self.matrix[row, column], self.matrix[row].sum()
-            lines.append(f"Class {_text.shown(self.classes[row])} leaks {count:,} of its {size:,} rows into {place}.")
-        if len(rows) > len(lines):
-            lines.append(f"There are {len(rows) - len(lines):,} smaller leaks.")
-        return lines or ["No class leaks into another cluster."]
 
 
 def match_clusters(labels_true: Any, labels_pred: Any, *, n_jobs: int | None = None) -> Matching:
     """Pair clusters with classes, one to one, so that the most rows agree.
 
-    Noise (-1 in ``labels_pred``) is never matched, nor is a pair that shares no row.
+    Noise (-1) in ``labels_pred`` is matched only with noise in ``labels_true``, and likewise skipped rows (-2). A pair
+    that shares no row is never matched.
 
     Examples
     --------
@@ -120,7 +33,8 @@ def match_clusters(labels_true: Any, labels_pred: Any, *, n_jobs: int | None = N
     from scipy.optimize import linear_sum_assignment
 
     table = tabulate(labels_true, labels_pred, n_jobs=n_jobs)
-    height, width = len(table.classes), len(table.clusters)
+    height = len(table.classes)
+    width = len(table.clusters)
     if not height:
         raise ValueError("labels_true and labels_pred are empty")
     if height * width > _MAX_CELLS:
@@ -128,17 +42,36 @@ def match_clusters(labels_true: Any, labels_pred: Any, *, n_jobs: int | None = N
             f"{height:,} classes by {width:,} clusters is more than the {_MAX_CELLS:,} cells of a matching"
         )
     matrix = table.dense()
-    noise = np.array([is_noise(label) for label in table.clusters.tolist()])
-    rows, columns = linear_sum_assignment(np.where(noise, 0, matrix), maximize=True)
-    shared = (matrix[rows, columns] > 0) & ~noise[columns]
-    rows, columns = rows[shared], columns[shared]
+    gains = np.where(_may_pair(table.classes.tolist(), table.clusters.tolist()), matrix, 0)
+    rows, columns = linear_sum_assignment(gains, maximize=True)
+    shared = gains[rows, columns] > 0
+    rows = rows[shared]
+    columns = columns[shared]
     row_order = np.concatenate([rows, np.setdiff1d(np.arange(height), rows)])
-    column_order = np.concatenate([columns, np.setdiff1d(np.flatnonzero(~noise), columns), np.flatnonzero(noise)])
+    unmatched = np.setdiff1d(np.arange(width), columns).tolist()
+    unmatched.sort(key=lambda column: is_no_cluster(table.clusters[column]))
+    column_order = np.array([*columns, *unmatched], np.intp)
     return Matching(
         matrix[np.ix_(row_order, column_order)],
         table.classes[row_order],
         table.clusters[column_order],
         dict(zip(table.clusters[columns].tolist(), table.classes[rows].tolist(), strict=True)),
         float(matrix[rows, columns].sum() / matrix.sum()),
-        adjusted_rand_of(run(core.pair_counts, (table.rows, table.columns, table.counts))),
+        adjusted_rand_of(run(core.pair_counts, table.rows, table.columns, table.counts)),
     )
+
+
+def _may_pair(classes: list[Any], clusters: list[Any]) -> NDArray[np.bool_]:
+    """For each class and cluster."""
+    allowed = np.ones((len(classes), len(clusters)), bool)
+    for column, label in enumerate(clusters):
+        if not is_no_cluster(label):
+            continue
+        allowed[:, column] = False
+        if label in classes:
+            row = classes.index(label)
+            # Of the two classes -1 and 1, neither is noise.
+            if classes != [-1, 1]:
+                allowed[row] = False
+            allowed[row, column] = True
+    return allowed

@@ -1,102 +1,38 @@
 """The silhouette, and the scores built on cluster means."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from covey import _covey_core as core
 from covey import _parameters as check
-from covey import _text
-from covey._arrays import Floats, Integers, as_matrix
-from covey._labels import as_labels
-from covey._runtime import run
-from covey._space import bind_metric
-
-# Kaufman and Rousseeuw's (1990) reading of a mean width.
-NO_STRUCTURE = 0.25
-_VERDICTS = ((0.7, "clear-cut"), (0.5, "reasonable"), (NO_STRUCTURE, "weak"), (-math.inf, "no real structure"))
-
-
-def verdict(width: float) -> str:
-    return next((words for least, words in _VERDICTS if width > least), "not sampled")
+from covey._input.distances import looks_like_distances
+from covey._input.labels import Labels, read_labels
+from covey._input.metric import MetricLike, read_metric
+from covey._input.pairing import check_indexes
+from covey._input.tables import Table, read_rows, read_table
+from covey._reports.silhouette import Silhouette
+from covey._runtime import run, warn
+from covey._types import Floats
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Silhouette:
-    """What :func:`silhouette` found.
-
-    Attributes
-    ----------
-    score : float
-        The mean width, from -1 to 1.
-    widths, a, b, neighbors, labels : ndarray
-        For each of ``rows``: its width, its mean distance to its own cluster and to the nearest other one, that
-        cluster's label, and its own. Noise has width 0, NaN distances and neighbour -1.
-    rows : ndarray
-        The rows described: all of them, unless sampled.
-    clusters, cluster_sizes, cluster_scores : ndarray
-        For each cluster: its label, size and mean width.
-    coverage : float
-        The share of rows that are not noise.
-    interval : (float, float) or None
-        If sampled, a 95% confidence interval for the exact score.
-    """
-
-    score: float
-    widths: Floats
-    a: Floats
-    b: Floats
-    neighbors: NDArray[Any]
-    labels: NDArray[Any]
-    rows: Integers
-    clusters: NDArray[Any]
-    cluster_sizes: Integers
-    cluster_scores: Floats
-    coverage: float
-    interval: tuple[float, float] | None
-
-    def to_frame(self) -> Any:
-        """A pandas table with a line for each of ``rows``."""
-        import pandas as pd
-
-        columns = {"cluster": self.labels, "neighbor": self.neighbors, "a": self.a, "b": self.b, "width": self.widths}
-        return pd.DataFrame(columns, index=pd.Index(self.rows, name="row"))
-
-    def plot(self, ax: Any = None) -> Any:
-        """Draw each cluster's sorted widths; see :func:`covey.plot.silhouette`."""
-        from covey import plot
-
-        return plot.silhouette(self, ax=ax)
-
-    def __repr__(self) -> str:
-        title = f"Silhouette {self.score:.3f} ({verdict(self.score)}), {len(self.clusters):,} clusters"
-        if self.coverage < 1:
-            title += f", {1 - self.coverage:.1%} noise"
-        if self.interval is not None:
-            title += f"; 95% interval {self.interval[0]:.3f} to {self.interval[1]:.3f} from {len(self.rows):,} rows"
-        weakest = np.argsort(self.cluster_scores, kind="stable")[: _text.MAX_ROWS]
-        lines = [
-            (_text.shown(self.clusters[at]), f"{size:,}", f"{width:.3f}", verdict(width) if size > 1 else "one row")
-            for at, size, width in zip(weakest, self.cluster_sizes[weakest], self.cluster_scores[weakest], strict=True)
-        ]
-        hidden = len(self.clusters) - len(weakest)
-        return "\n".join([title, *_text.table(("cluster", "size", "width", "weakest first"), lines, hidden)])
+class _Sample(NamedTuple):
+    size: int
+    seed: int
 
 
 def silhouette(
     X: Any,
     labels: Any,
     *,
-    metric: check.Metric = "euclidean",
-    p: float = 2,
+    metric: MetricLike = "euclidean",
     noise: str = "zero",
     sample_size: int | None = None,
     random_state: check.Seed = None,
     n_jobs: int | None = None,
     verbose: bool = False,
+    **parameters: Any,
 ) -> Silhouette:
     """How well each row fits its own cluster, compared with the nearest other one. Exact, in linear memory.
 
@@ -104,10 +40,8 @@ def silhouette(
     ----------
     X : array-like of shape (n_samples, n_features), or a square matrix if ``metric`` is "precomputed"
     labels : array-like of shape (n_samples,)
-        Integers, strings or categories. The number -1 is noise.
-    metric : str or callable, default="euclidean"
-    p : float, default=2
-        The power of "minkowski".
+        Integers, strings or categories. The numbers -1 (noise) and -2 (skipped) are no cluster.
+    metric : str, Gower or callable, default="euclidean"
     noise : {"zero", "drop", "cluster"}, default="zero"
         Noise counts with width 0, is left out of the mean, or is one more cluster as in scikit-learn.
     sample_size : int, optional
@@ -116,6 +50,8 @@ def silhouette(
     n_jobs : int, optional
     verbose : bool, default=False
         Show a progress bar.
+    **parameters
+        For the metric: ``p``, ``w``, ``V``, ``VI``, or the keywords of a function.
 
     Examples
     --------
@@ -125,18 +61,46 @@ def silhouette(
       b           2  0.187  no real structure
       a           3  0.904  clear-cut
     """
-    matrix, encoded = as_matrix(X, n_jobs=n_jobs), as_labels(labels, "labels")
+    table = read_rows(X, read_metric(metric, parameters), n_jobs)
+    encoded = _labels_for(table, labels)
     check.choice("noise", noise, ("zero", "drop", "cluster"))
-    sample = None if sample_size is None else (check.integer("sample_size", sample_size, 2), check.seed(random_state))
-    arguments = matrix, encoded.codes, bind_metric(metric, p, matrix), None if noise == "cluster" else encoded.noise
-    found = run(core.silhouette, *arguments, sample, n_jobs=n_jobs, verbose=verbose)
-    sampled, widths, a, b, neighbors, clusters, sizes, scores = found
-    clustered = sum(sizes.tolist())
-    coverage = clustered / len(matrix)
-    score, interval = mean_width(widths, sampled is not None, clustered, coverage if noise == "zero" else 1)
-    rows = np.arange(len(matrix)) if sampled is None else sampled
-    neighbors, own, clusters = map(encoded.decode, (neighbors, encoded.codes[rows], clusters))
-    return Silhouette(score, widths, a, b, neighbors, own, rows, clusters, sizes, scores, coverage, interval)
+    sample = None
+    if sample_size is not None:
+        sample = _Sample(check.integer("sample_size", sample_size, 2), check.seed(random_state))
+    left_out = [] if noise == "cluster" else encoded.codes_of_no_cluster()
+    arguments = table.metric.native, table.matrix, encoded.codes, left_out, sample
+    found = run(core.silhouette, *arguments, n_jobs=n_jobs, verbose=verbose, names=table.names)
+
+    clustered = sum(found.sizes.tolist())
+    coverage = clustered / len(table.matrix)
+    score, interval = mean_width(found.widths, sample is not None, clustered, coverage if noise == "zero" else 1)
+    rows = np.arange(len(table.matrix)) if found.rows is None else found.rows
+    own = encoded.codes[rows]
+    neighbors = found.neighbors
+    if encoded.classes is not None:  # a row in no cluster has its own label as its neighbour's
+        neighbors = encoded.decode(np.where(neighbors < 0, own, neighbors))
+    return Silhouette(
+        score=score,
+        widths=found.widths,
+        a=found.a,
+        b=found.b,
+        neighbors=neighbors,
+        labels=encoded.decode(own),
+        rows=rows,
+        clusters=encoded.decode(found.classes),
+        cluster_sizes=found.sizes,
+        cluster_scores=found.scores,
+        coverage=coverage,
+        interval=interval,
+        _index=encoded.index if table.index is None else table.index,
+    )
+
+
+def _labels_for(table: Table, labels: Any) -> Labels:
+    encoded = read_labels(labels, "labels")
+    if encoded.index is not None:
+        check_indexes(X=table.index, labels=encoded.index)
+    return encoded
 
 
 def mean_width(widths: Floats, sampled: bool, clustered: int, scale: float) -> tuple[float, tuple[float, float] | None]:
@@ -160,11 +124,27 @@ def silhouette_samples(X: Any, labels: Any, **options: Any) -> Floats:
     return silhouette(X, labels, **options).widths
 
 
-def calinski_harabasz_score(X: Any, labels: Any, *, n_jobs: int | None = None) -> float:
-    """The variance between clusters over that within them; higher is better. The label -1 is a cluster."""
-    return run(core.dispersion, as_matrix(X, n_jobs=n_jobs), as_labels(labels, "labels").codes, False, n_jobs=n_jobs)
+def calinski_harabasz_score(X: Any, labels: Any, *, noise: str = "drop", n_jobs: int | None = None) -> float:
+    """The variance between clusters over that within them; higher is better.
+
+    Rows labelled -1 or -2 are left out; with ``noise="cluster"`` they are clusters, as in scikit-learn.
+    """
+    return _dispersion("calinski_harabasz", X, labels, noise, n_jobs)
 
 
-def davies_bouldin_score(X: Any, labels: Any, *, n_jobs: int | None = None) -> float:
-    """The mean likeness of each cluster to the one most like it; lower is better. The label -1 is a cluster."""
-    return run(core.dispersion, as_matrix(X, n_jobs=n_jobs), as_labels(labels, "labels").codes, True, n_jobs=n_jobs)
+def davies_bouldin_score(X: Any, labels: Any, *, noise: str = "drop", n_jobs: int | None = None) -> float:
+    """The mean likeness of each cluster to the one most like it; lower is better.
+
+    ``noise`` is as for :func:`calinski_harabasz_score`.
+    """
+    return _dispersion("davies_bouldin", X, labels, noise, n_jobs)
+
+
+def _dispersion(score: str, X: Any, labels: Any, noise: str, n_jobs: int | None) -> float:
+    table = read_table(X, n_jobs=n_jobs)
+    if looks_like_distances(table.matrix):
+        warn("X looks like a matrix of distances, but is read as rows; the silhouette takes metric='precomputed'.")
+    encoded = _labels_for(table, labels)
+    is_dropped = check.choice("noise", noise, ("drop", "cluster")) == "drop"
+    left_out = encoded.codes_of_no_cluster() if is_dropped else []
+    return run(core.dispersion, score, table.matrix, encoded.codes, left_out, n_jobs=n_jobs, names=table.names)

@@ -1,10 +1,6 @@
 """Pictures of clusterings and their scores. Each function takes ``ax=`` and returns matplotlib axes."""
 
-try:
-    import matplotlib  # noqa: F401
-except ImportError as error:
-    raise ImportError("covey.plot needs matplotlib; install it with: pip install matplotlib") from error
-
+from covey._reports import style as _style  # noqa: F401 (it says how to install matplotlib)
 from covey.plot._maps import som_components, som_hits, som_u_matrix
 from covey.plot._points import clusters, memberships
 from covey.plot._scores import comparison, confusion, k_distances, silhouette

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.ticker import MaxNLocator
 
+from covey._reports.style import PLAIN, axes, colour_bar
 from covey._text import shown
-from covey.plot._points import column_number
-from covey.plot._style import PLAIN, axes, colour_bar
+from covey.plot._plane import column_number
 
 _MAX_PLANES = 36
 
@@ -32,7 +32,8 @@ def som_components(model: Any, columns: Any = None, *, ax: Any = None) -> Any:
     ``ax`` holds one axes per plane, or is a single one to divide. Returns an array of axes; for one column given
     without a list, its axes.
     """
-    width, labels = _fitted(model).n_features_in_, list(getattr(model, "feature_names_in_", ())) or None
+    width = _fitted(model).n_features_in_
+    labels = list(getattr(model, "feature_names_in_", ())) or None
     single = isinstance(columns, str | int | np.integer)
     wanted = range(width) if columns is None else [columns] if single else columns
     chosen = [column_number(column, labels, width) for column in wanted]

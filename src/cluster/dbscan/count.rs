@@ -3,6 +3,8 @@
 use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::Weights;
+use crate::memory;
+use crate::neighbors::kth::needed_weight;
 use crate::neighbors::radius::{Search, Visitor};
 use crate::neighbors::tree::{Node, Tree, each_panel};
 use crate::parallel::Context;
@@ -14,13 +16,23 @@ pub struct Kinds {
     pub others: Vec<u32>,
 }
 
+/// The lanes of one leaf's rows.
+struct LeafKinds {
+    cores: u64,
+    /// Known to have no neighbour.
+    alone: u64,
+}
+
+/// Counts the neighbours of one leaf's rows.
 struct Counter<'a> {
     tree: &'a Tree,
     weights: Weights<'a>,
     node_weights: &'a [f64],
     home: Node,
+    /// The weight of neighbours that makes a row a core row.
     needed: f64,
     counts: [f64; LANES],
+    /// The lanes that have enough.
     cores: u64,
 }
 
@@ -30,6 +42,14 @@ impl Counter<'_> {
         self.counts[lane] += weight;
         self.cores |= u64::from(self.counts[lane] >= self.needed) << lane;
     }
+
+    /// The lanes that found only themselves. With weights a count cannot tell, since a neighbour may weigh nothing.
+    fn alone(&self) -> u64 {
+        if self.weights.0.is_some() {
+            return 0;
+        }
+        (0..LANES).fold(0, |lanes, lane| lanes | u64::from(self.counts[lane] == 1.0) << lane)
+    }
 }
 
 impl Visitor for Counter<'_> {
@@ -38,7 +58,10 @@ impl Visitor for Counter<'_> {
     }
 
     fn whole(&mut self, node: Node, lanes: u64) {
-        set_bits(lanes).for_each(|lane| self.add(lane, self.node_weights[node.index()]));
+        let weight = self.node_weights[node.index()];
+        for lane in set_bits(lanes) {
+            self.add(lane, weight);
+        }
     }
 
     fn some(&mut self, leaf: Node, lanes: u64, near: &[u64]) {
@@ -62,20 +85,27 @@ pub fn classify<T: Float>(
 ) -> Result<Kinds> {
     let tree = search.tree;
     let node_weights = tree.fold(context, |row| weights.of(row as usize), |a, b| a + b)?;
-    // Weights that add up to enough do so in any order.
-    let needed = min_samples as f64 * (1.0 - 1e-13);
+    let needed = needed_weight(min_samples);
     context.begin("core points", tree.order.len());
-    let masks = each_panel(context, &tree.order, |scratch, leaf, rows| {
-        let (home, node_weights) = (Node::leaf(leaf), &node_weights[..]);
-        let mut counter = Counter { tree, weights, node_weights, home, needed, counts: [0.0; LANES], cores: 0 };
+    let leaves = each_panel(context, &tree.order, |scratch, leaf, rows| {
+        let home = Node::leaf(leaf);
+        let mut counter =
+            Counter { tree, weights, node_weights: &node_weights, home, needed, counts: [0.0; LANES], cores: 0 };
         search.run(context, rows, leaf, scratch, &mut counter)?;
-        let alone = (0..LANES).filter(|&lane| weights.0.is_none() && counter.counts[lane] == 1.0);
-        Ok((counter.cores, alone.fold(0u64, |mask, lane| mask | 1 << lane)))
+        Ok(LeafKinds { cores: counter.cores, alone: counter.alone() })
     })?;
-    let mut kinds = Kinds { cores: Vec::new(), others: Vec::new() };
-    for (rows, (cores, alone)) in tree.order.chunks(LANES).zip(masks) {
-        kinds.cores.extend(set_bits(cores).map(|lane| rows[lane]));
-        kinds.others.extend(set_bits(!(cores | alone)).filter_map(|lane| rows.get(lane)));
+    list_by_kind(context, tree, &leaves)
+}
+
+fn list_by_kind(context: &Context, tree: &Tree, leaves: &[LeafKinds]) -> Result<Kinds> {
+    let core_count = leaves.iter().map(|leaf| leaf.cores.count_ones() as usize).sum();
+    let mut cores = memory::with_capacity(core_count)?;
+    let mut others = memory::with_capacity(tree.order.len() - core_count)?;
+    let mut pacer = context.pacer(LANES);
+    for (rows, leaf) in tree.order.chunks(LANES).zip(leaves) {
+        pacer.step()?;
+        cores.extend(set_bits(leaf.cores).map(|lane| rows[lane]));
+        others.extend(set_bits(!(leaf.cores | leaf.alone)).filter_map(|lane| rows.get(lane)));
     }
-    Ok(kinds)
+    Ok(Kinds { cores, others })
 }

@@ -3,14 +3,17 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::NOISE;
-use super::forest::Forest;
-use crate::distance::within::Within;
 use crate::error::Result;
 use crate::float::Float;
+use crate::hierarchy::forest::Forest;
+use crate::memory;
 use crate::neighbors::radius::{Scratch, Search, Visitor};
 use crate::neighbors::tree::{Node, Tree, each_panel};
 use crate::parallel::Context;
 use crate::simd::{LANES, first_lanes, set_bits};
+
+/// Writing a leaf's scattered rows costs about as much as this many kernel terms.
+const TERMS_PER_LEAF: usize = 32 * LANES;
 
 /// Sets are of places in the tree.
 struct Links<'a> {
@@ -22,103 +25,141 @@ struct Links<'a> {
     united: Vec<AtomicBool>,
 }
 
-fn place(leaf: usize, lanes: u64) -> usize {
-    leaf * LANES + lanes.trailing_zeros() as usize
+/// Rows of one leaf that are in one set.
+#[derive(Clone, Copy)]
+struct Group {
+    lanes: u64,
+    /// Of its first row, which stands for all.
+    place: usize,
+}
+
+fn first_place(node: Node) -> usize {
+    node.first * LANES
 }
 
 impl Links<'_> {
-    /// The set that all of a node's rows are known to be in.
-    fn common_root(&self, node: Node) -> Option<usize> {
-        let root = || self.forest.root(node.first * LANES);
-        if self.united[node.index()].load(Relaxed) {
-            return Some(root());
-        }
-        let united = match node.children() {
-            Some(children) => {
-                children.iter().all(|child| self.united[child.index()].load(Relaxed))
-                    && self.forest.root(children[1].first * LANES) == root()
-            }
-            None => self.groups[node.first].iter().all(|&group| self.forest.root(place(node.first, group)) == root()),
-        };
-        united.then(|| {
-            self.united[node.index()].store(true, Relaxed);
-            root()
-        })
+    #[inline]
+    fn groups_of(&self, leaf: usize) -> impl Iterator<Item = Group> {
+        let group = move |&lanes: &u64| Group { lanes, place: leaf * LANES + lanes.trailing_zeros() as usize };
+        self.groups[leaf].iter().map(group)
     }
 
+    /// The groups of a leaf that have any of `lanes`.
+    #[inline]
+    fn groups_with(&self, leaf: usize, lanes: u64) -> impl Iterator<Item = Group> {
+        self.groups_of(leaf).filter(move |group| group.lanes & lanes != 0)
+    }
+
+    fn is_united(&self, node: Node) -> bool {
+        self.united[node.index()].load(Relaxed)
+    }
+
+    fn mark_united(&self, node: Node) {
+        self.united[node.index()].store(true, Relaxed);
+    }
+
+    /// The set that all of a node's rows are known to be in.
+    fn common_root(&self, node: Node) -> Option<usize> {
+        if !self.is_united(node) {
+            if !self.has_become_united(node) {
+                return None;
+            }
+            self.mark_united(node);
+        }
+        Some(self.forest.root(first_place(node)))
+    }
+
+    /// Looks one level down only, so a no may be out of date.
+    fn has_become_united(&self, node: Node) -> bool {
+        let is_with_first = |place| self.forest.root(place) == self.forest.root(first_place(node));
+        match node.children() {
+            Some([left, right]) => self.is_united(left) && self.is_united(right) && is_with_first(first_place(right)),
+            None => self.groups_of(node.first).all(|group| is_with_first(group.place)),
+        }
+    }
+
+    /// Puts all of a node's rows in one set.
     fn unite(&self, node: Node) {
-        if self.united[node.index()].load(Relaxed) {
+        if self.is_united(node) {
             return;
         }
         if let Some([left, right]) = node.children() {
             self.unite(left);
             self.unite(right);
-            self.forest.join(left.first * LANES, right.first * LANES);
+            self.forest.join(first_place(left), first_place(right));
         } else {
-            self.groups[node.first]
-                .iter()
-                .for_each(|&group| self.forest.join(node.first * LANES, place(node.first, group)));
+            for group in self.groups_of(node.first) {
+                self.forest.join(first_place(node), group.place);
+            }
         }
-        self.united[node.index()].store(true, Relaxed);
+        self.mark_united(node);
     }
 }
 
+/// Links the rows of the leaf `home` to those of later leaves.
 struct Linker<'a> {
     links: &'a Links<'a>,
     home: usize,
 }
 
-impl Linker<'_> {
-    /// The home leaf's groups that have any of `lanes`, each with a place in it.
-    fn groups(&self, lanes: u64) -> impl Iterator<Item = (u64, usize)> {
-        let groups = self.links.groups[self.home].iter().filter(move |&group| group & lanes != 0);
-        groups.map(|&group| (group, place(self.home, group)))
-    }
-}
-
 impl Visitor for Linker<'_> {
     fn wanted(&mut self, node: Node, lanes: u64) -> u64 {
-        // Earlier leaves have looked this way.
+        // Earlier leaves look this way themselves.
         if node.end <= self.home + 1 {
             return 0;
         }
         let Some(root) = self.links.common_root(node) else { return lanes };
-        self.groups(lanes)
-            .filter(|&(_, own)| self.links.forest.root(own) == root)
-            .fold(lanes, |left, (group, _)| left & !group)
+        let mut unjoined = lanes;
+        for group in self.links.groups_with(self.home, lanes) {
+            if self.links.forest.root(group.place) == root {
+                unjoined &= !group.lanes;
+            }
+        }
+        unjoined
     }
 
     fn whole(&mut self, node: Node, lanes: u64) {
         self.links.unite(node);
-        self.groups(lanes).for_each(|(_, own)| self.links.forest.join(own, node.first * LANES));
+        for group in self.links.groups_with(self.home, lanes) {
+            self.links.forest.join(group.place, first_place(node));
+        }
     }
 
     fn some(&mut self, leaf: Node, lanes: u64, near: &[u64]) {
-        let (mut by_lane, mut linked) = ([0; LANES], 0);
+        let mut near_by_lane = [0; LANES];
+        let mut linked = 0;
         for (lane, &near) in set_bits(lanes).zip(near) {
-            by_lane[lane] = near;
+            near_by_lane[lane] = near;
             linked |= u64::from(near != 0) << lane;
         }
-        for (group, own) in self.groups(linked) {
-            let reached = set_bits(group & linked).fold(0, |all, lane| all | by_lane[lane]);
-            for &other in self.links.groups[leaf.first].iter().filter(|&other| other & reached != 0) {
-                self.links.forest.join(own, place(leaf.first, other));
+        for own in self.links.groups_with(self.home, linked) {
+            let reached = near_any(own.lanes & linked, &near_by_lane);
+            for other in self.links.groups_with(leaf.first, reached) {
+                self.links.forest.join(own.place, other.place);
             }
         }
     }
 }
 
-/// The connected groups of a leaf in which lane i is linked to the lanes `near[i]`.
+/// The lanes that any of `lanes` is linked to, where lane i is linked to the lanes `near[i]`.
+#[inline]
+fn near_any(lanes: u64, near: &[u64]) -> u64 {
+    set_bits(lanes).fold(0, |all, lane| all | near[lane])
+}
+
+/// The connected groups of a leaf, by breadth-first search.
 fn connect(near: &[u64]) -> Vec<u64> {
-    let (mut groups, mut left) = (Vec::new(), first_lanes(near.len()));
+    let mut groups = Vec::new();
+    let mut left = first_lanes(near.len());
     while left != 0 {
-        let (mut group, mut fresh) = (0, 1 << left.trailing_zeros());
-        while fresh != 0 {
-            group |= fresh;
-            fresh = set_bits(fresh).fold(0, |all, lane| all | near[lane]) & left & !group;
+        let mut group = 0;
+        let mut frontier = 1 << left.trailing_zeros();
+        while frontier != 0 {
+            group |= frontier;
+            left &= !frontier;
+            frontier = near_any(frontier, near) & left;
         }
         groups.push(group);
-        left &= !group;
     }
     groups
 }
@@ -127,46 +168,90 @@ fn connect(near: &[u64]) -> Vec<u64> {
 pub fn label_cores<T: Float>(
     context: &Context,
     search: &Search<T>,
-    within: &dyn Within<T>,
     ranks: Option<&[u32]>,
     labels: &mut [u32],
 ) -> Result<usize> {
     let tree = search.tree;
     let groups = each_panel(&context.quiet(), &tree.order, |scratch: &mut Scratch<T>, _, rows| {
         let mut near = [0; LANES];
-        within.near(rows, rows, &mut scratch.within, &mut near)?;
+        search.within.near(rows, rows, &mut scratch.within, &mut near)?;
         Ok(connect(&near[..rows.len()]))
     })?;
-    let united = (0..tree.nodes()).map(|_| AtomicBool::new(false)).collect();
-    let links = Links { tree, forest: Forest::new(tree.order.len()), groups, united };
+    let united = memory::collected((0..tree.nodes()).map(|_| AtomicBool::new(false)))?;
+    let links = Links { tree, forest: Forest::new(tree.order.len())?, groups, united };
     context.begin("clusters", tree.order.len());
     // The last leaf comes first, so a search finds the leaves after it already joined.
     each_panel(context, &tree.order, |scratch, home, rows| {
         search.run(context, rows, home, scratch, &mut Linker { links: &links, home })
     })?;
-    Ok(number(&links, ranks, labels))
+    links.label(context, ranks, labels)
 }
 
-/// Numbers the sets by their row of lowest rank.
-fn number(Links { tree, forest, groups, .. }: &Links, ranks: Option<&[u32]>, labels: &mut [u32]) -> usize {
-    let all_groups = || {
-        groups.iter().enumerate().flat_map(|(leaf, groups)| {
-            let rows = move |group| set_bits(group).map(move |lane| tree.order[leaf * LANES + lane]);
-            groups.iter().map(move |&group| (forest.root(place(leaf, group)), rows(group)))
-        })
-    };
-    // For each root, first its set's lowest rank, and then its number.
-    let (mut values, mut roots) = (vec![NOISE; tree.order.len()], Vec::new());
-    for (root, rows) in all_groups() {
-        if values[root] == NOISE {
-            roots.push(root as u32);
+impl Links<'_> {
+    /// Calls `visit` with every group's root, its leaf's rows, and its lanes among them.
+    fn each_group(&self, context: &Context, mut visit: impl FnMut(usize, &[u32], u64)) -> Result<()> {
+        let mut pacer = context.pacer(TERMS_PER_LEAF);
+        for (leaf, rows) in self.tree.order.chunks(LANES).enumerate() {
+            pacer.step()?;
+            for group in self.groups_of(leaf) {
+                visit(self.forest.root(group.place), rows, group.lanes);
+            }
         }
-        values[root] = rows.map(|row| ranks.map_or(row, |ranks| ranks[row as usize])).fold(values[root], u32::min);
+        Ok(())
     }
-    let mut ranked: Vec<u64> =
-        roots.iter().map(|&root| u64::from(values[root as usize]) << 32 | u64::from(root)).collect();
-    ranked.sort_unstable();
-    (0..).zip(ranked).for_each(|(number, root)| values[root as u32 as usize] = number);
-    all_groups().for_each(|(root, rows)| rows.for_each(|row| labels[row as usize] = values[root]));
-    roots.len()
+
+    /// Numbers the sets by their row of lowest rank, and returns how many there are.
+    fn label(&self, context: &Context, ranks: Option<&[u32]>, labels: &mut [u32]) -> Result<usize> {
+        let rank_of = |row: u32| ranks.map_or(row, |ranks| ranks[row as usize]);
+        // By root. Other places keep the filling.
+        let mut lowest_ranks = memory::filled(NOISE, self.tree.order.len())?;
+        self.each_group(context, |root, rows, lanes| {
+            let ranks = set_bits(lanes).map(|lane| rank_of(rows[lane]));
+            lowest_ranks[root] = ranks.fold(lowest_ranks[root], u32::min);
+        })?;
+        let numbering = Numbering::new(context, &lowest_ranks, labels.len())?;
+        self.each_group(context, |root, rows, lanes| {
+            let label = numbering.number(lowest_ranks[root]);
+            for lane in set_bits(lanes) {
+                labels[rows[lane] as usize] = label;
+            }
+        })?;
+        Ok(numbering.count as usize)
+    }
+}
+
+/// Numbers distinct ranks in their order. Every row may be a cluster, and a sort of so many could not be interrupted.
+struct Numbering {
+    /// A bit for each rank.
+    present: Vec<u64>,
+    /// The set bits before each word, and in all.
+    before: Vec<u32>,
+    count: u32,
+}
+
+impl Numbering {
+    /// The `ranks` are below `end`, or else `NOISE`, which gets no number.
+    fn new(context: &Context, ranks: &[u32], end: usize) -> Result<Self> {
+        let mut present = memory::zeros::<u64>(end.div_ceil(LANES))?;
+        let mut pacer = context.pacer(TERMS_PER_LEAF);
+        for ranks in ranks.chunks(LANES) {
+            pacer.step()?;
+            for &rank in ranks.iter().filter(|&&rank| rank != NOISE) {
+                present[rank as usize / LANES] |= 1 << (rank as usize % LANES);
+            }
+        }
+        let mut before = memory::with_capacity(present.len())?;
+        let mut count = 0;
+        for word in &present {
+            before.push(count);
+            count += word.count_ones();
+        }
+        Ok(Self { present, before, count })
+    }
+
+    fn number(&self, rank: u32) -> u32 {
+        let word = rank as usize / LANES;
+        let lower_in_word = self.present[word] & first_lanes(rank as usize % LANES);
+        self.before[word] + lower_in_word.count_ones()
+    }
 }

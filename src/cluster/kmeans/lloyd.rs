@@ -1,14 +1,13 @@
 //! Lloyd's algorithm (1982): assign rows to centres, move centres to means, repeat.
 
-use super::{Fit, KMeans, Start};
+use super::{KMeans, Model};
 use crate::cluster::assignment::Assigner;
-use crate::cluster::centres::place;
-use crate::distance::pair::squared_distance;
-use crate::distance::points::Points;
+use crate::cluster::centres::Centres;
+use crate::cluster::fit::{Doubt, Fit};
+use crate::distance::geometry::Points;
 use crate::error::Result;
 use crate::float::Float;
 use crate::parallel::Context;
-use crate::vectorized;
 
 /// Between calls, every row has its nearest centre.
 pub struct Lloyd<'a, T: Float, A> {
@@ -16,7 +15,7 @@ pub struct Lloyd<'a, T: Float, A> {
     /// Rows of the kind that is clustered: they set the metric and the float width.
     pub points: &'a Points<'a, T>,
     pub assignment: A,
-    pub centres: Vec<f64>,
+    pub centres: Centres,
     pub steps: usize,
 }
 
@@ -24,46 +23,47 @@ impl<T: Float, A: Assigner> Lloyd<'_, T, A> {
     /// Steps until no row moves, the centres move by less than the tolerance, or the steps run out.
     pub fn converge(&mut self, context: &Context) -> Result<()> {
         let negligible = self.negligible_shift();
-        while self.steps < self.options.max_steps {
+        while self.has_steps_left() {
             self.steps += 1;
             self.refill(context)?;
-            let shift = self.move_centres();
-            if !self.assignment.update(context, &self.centres)? && self.empty_clusters().next().is_none() {
+            self.move_centres();
+            let change = self.assignment.update(context, &self.centres)?;
+            let has_settled = change.shift <= negligible;
+            if !change.any_row_moved && self.empty_clusters().next().is_none() {
                 // The next step would change nothing. scikit-learn counts it.
-                self.steps += usize::from(shift > negligible && self.steps < self.options.max_steps);
+                self.steps += usize::from(!has_settled && self.has_steps_left());
                 break;
             }
             context.advance(1);
-            if shift <= negligible {
+            if has_settled {
                 break;
             }
         }
         Ok(())
     }
 
+    pub fn has_steps_left(&self) -> bool {
+        self.steps < self.options.max_steps
+    }
+
     /// The tolerance, as a sum of squared moves: relative to the mean variance of a column.
     fn negligible_shift(&self) -> f64 {
         let (between, within) = self.assignment.moments().variance();
         let mut variance = between + within;
-        if !matches!(self.options.start, Start::Given(_)) {
+        if !self.options.start.is_given() {
             // k clusters shrink evenly spread rows by k² at most. More than that is outliers, which must not end the fit.
             variance = variance.min(within * (self.options.clusters as f64).powi(2));
         }
-        self.options.tolerance * variance / self.points.measure.depth as f64
+        // Unit vectors that stand still differ by their rounding.
+        let rounding = self.options.clusters as f64 * self.points.rounding().powi(2);
+        rounding.max(self.options.tolerance * variance / self.points.measure().depth as f64)
     }
 
-    /// Returns the sum of squared moves.
-    fn move_centres(&mut self) -> f64 {
-        let (moments, old) = (self.assignment.moments(), self.assignment.centres());
-        let mut shift = 0.0;
-        vectorized!(|simd| for (cluster, centre) in self.centres.chunks_mut(moments.means().columns()).enumerate() {
-            if moments.count(cluster) > 0 {
-                place(self.points, moments.means().row(cluster), centre);
-                shift += squared_distance(simd, centre, old.row(cluster));
-            }
-        });
-        // Unit vectors that stand still differ by their rounding.
-        if shift <= moments.clusters() as f64 * self.points.rounding().powi(2) { 0.0 } else { shift }
+    fn move_centres(&mut self) {
+        let moments = self.assignment.moments();
+        for cluster in (0..moments.clusters()).filter(|&cluster| moments.count(cluster) > 0) {
+            self.centres.place(self.points, cluster, moments.means().row(cluster));
+        }
     }
 
     fn empty_clusters(&self) -> impl Iterator<Item = usize> {
@@ -91,12 +91,19 @@ impl<T: Float, A: Assigner> Lloyd<'_, T, A> {
         self.assignment.force(context, &moves)
     }
 
-    pub fn inertia(&self) -> f64 {
+    /// The weighted squared distances between the coordinates of rows and of their centres.
+    pub fn squares(&self) -> f64 {
         self.assignment.moments().inertia(self.assignment.centres())
     }
 
-    pub fn fit(&self, labels: Vec<u32>) -> Fit {
-        let occupied = self.options.clusters - self.empty_clusters().count();
-        Fit { centres: self.centres.clone(), labels, inertia: self.inertia(), steps: self.steps, occupied }
+    /// Its inertia leaves out the rows without direction.
+    pub fn fit(&self, labels: Vec<u32>) -> Result<Fit<Model>> {
+        let wanted = self.options.clusters;
+        let found = wanted - self.empty_clusters().count();
+        let doubt =
+            if self.has_steps_left() { Doubt::TooFewRows { found, wanted } } else { Doubt::EmptyClusters { found } };
+        let inertia = self.points.measure().cost_per_square() * self.squares();
+        let model = Model { centres: self.centres.copied()?, inertia, steps: self.steps, occupied: found };
+        Ok(Fit { model, labels, doubt: (found < wanted).then_some(doubt) })
     }
 }

@@ -1,57 +1,65 @@
 //! Labels all rows for a set of medoids, in the way that a prediction will.
 
-use super::Ending;
-use crate::distance::nearest::Searcher;
-use crate::distance::source::{Source, Sweeper};
+use serde::{Deserialize, Serialize};
+
+use crate::cluster::centres;
+use crate::distance::search::nearest::Searcher;
+use crate::distance::search::nearest::tables::{self, Nearest};
+use crate::distance::source::Source;
 use crate::error::Result;
 use crate::float::Float;
-use crate::matrix::{Matrix, Table, Weights, ids};
-use crate::parallel::{Context, blocks, rows_per_task};
+use crate::matrix::{Matrix, Table, Weights};
+use crate::memory;
+use crate::parallel::Context;
 
-#[derive(Clone)]
-pub struct Fit {
-    pub medoids: Vec<u32>,
-    pub labels: Vec<u32>,
+/// How well some medoids suit some rows. Verdicts on different rows merge.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Verdict {
     pub inertia: f64,
-    pub ending: Ending,
-    /// The clusters that hold rows with weight.
-    pub occupied: usize,
+    /// Whether each medoid is the nearest for a row with weight.
+    pub is_occupied: Vec<bool>,
+}
+
+impl Verdict {
+    pub fn new(medoids: usize, labels: &[u32], distances: &[f64], weights: Weights) -> Self {
+        let mut verdict = Self { inertia: 0.0, is_occupied: vec![false; medoids] };
+        for (row, (&label, distance)) in labels.iter().zip(distances).enumerate() {
+            verdict.inertia += weights.of(row) * distance;
+            verdict.is_occupied[label as usize] |= weights.of(row) > 0.0;
+        }
+        verdict
+    }
+
+    pub fn merge(mut self, other: Self) -> Self {
+        self.inertia += other.inertia;
+        self.is_occupied.iter_mut().zip(other.is_occupied).for_each(|(own, other)| *own |= other);
+        self
+    }
+}
+
+pub struct Labelling {
+    /// Empty where the rows lie elsewhere.
+    pub labels: Vec<u32>,
+    pub verdict: Verdict,
 }
 
 pub fn label<T: Float>(
     context: &Context,
     source: &dyn Source<T>,
     weights: Weights,
-    medoids: Vec<u32>,
-    ending: Ending,
-) -> Result<Fit> {
-    let (mut labels, mut distances) = (vec![0; source.rows()], vec![f64::INFINITY; source.rows()]);
-    if let Some(points) = source.points() {
-        let (searcher, rows) = (Searcher::new(context, points, medoids.len(), 1)?, points.original.gather(&medoids));
-        let targets = searcher.targets(Table::Double(Matrix::new(&rows, points.original.columns())));
-        searcher.label_all(&context.quiet(), &targets, &mut labels, &mut distances)?;
+    medoids: &[u32],
+) -> Result<Labelling> {
+    let mut distances = memory::zeros(source.rows())?;
+    let labels = if let Some(points) = source.points() {
+        let searcher = Searcher::new(context, points, medoids.len(), 1)?;
+        let rows = points.original.gather(medoids)?;
+        let rows = Table::Double(Matrix::new(&rows, points.original.columns()));
+        centres::label(context, &searcher, rows, &mut distances)?
     } else {
-        let size = rows_per_task(source.cost() * medoids.len());
-        let tasks = blocks(source.rows(), size).zip(labels.chunks_mut(size).zip(distances.chunks_mut(size)));
-        context.map_with(tasks, |sweeper: &mut Sweeper<T>, (rows, (labels, distances))| {
-            sweeper.sweep(context, source, &ids(rows), &medoids, |first, slots, tile| {
-                for (place, found) in (first..).zip(tile) {
-                    for (slot, distance) in slots.clone().zip(found.iter()) {
-                        if distance.to_f64() < distances[place] {
-                            (labels[place], distances[place]) = (slot as i32, distance.to_f64());
-                        }
-                    }
-                }
-            })
-        })?;
-    }
-    let labels: Vec<u32> = labels.into_iter().map(|label| label as u32).collect();
-    let inertia = distances.iter().enumerate().map(|(row, distance)| weights.of(row) * distance).sum();
-    Ok(Fit {
-        occupied: crate::cluster::checks::occupied(&labels, weights, medoids.len()),
-        medoids,
-        labels,
-        inertia,
-        ending,
-    })
+        let mut labels = memory::zeros::<u32>(source.rows())?;
+        let out = Nearest { labels: bytemuck::cast_slice_mut(&mut labels), distances: &mut distances };
+        tables::of_source(&context.quiet(), source, medoids, out)?;
+        labels
+    };
+    Ok(Labelling { verdict: Verdict::new(medoids.len(), &labels, &distances, weights), labels })
 }

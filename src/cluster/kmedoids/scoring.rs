@@ -6,12 +6,13 @@
 use fearless_simd::prelude::*;
 
 use super::medoids::Medoids;
-use crate::distance::pair::widen;
-use crate::distance::panel::Panel;
+use crate::distance::kernel::pair::widen;
+use crate::distance::kernel::panel::Panel;
 use crate::distance::source::{Source, Sweeper, TILE_ROWS};
 use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::{Groups, Matrix};
+use crate::memory;
 use crate::parallel::{Context, blocks};
 use crate::simd::math::splat;
 use crate::simd::{LANES, Lanes, Vector};
@@ -19,6 +20,12 @@ use crate::vectorized;
 
 /// A matrix is transposed in pieces of this size, which stay in the second-level cache.
 const SPAN_BYTES: usize = 256 << 10;
+/// A span has at least this many rows for each slot, since the sums are widened and stored whenever the slot changes.
+const SPAN_ROWS_PER_SLOT: usize = 8;
+/// Rows that survive pruning are measured once there are this many: enough for full tiles, and still in the cache.
+const ROWS_PER_BATCH: usize = 8 * LANES;
+/// Vectors of candidates that are summed together: their gains and losses just fit in the registers.
+const STRIP: usize = 4;
 
 #[derive(Clone, Copy)]
 pub struct Score {
@@ -45,10 +52,11 @@ pub struct Scorer<T> {
     span: usize,
     /// For each of `groups.order`.
     entries: Vec<Entry<T>>,
-    /// Per slot, its rows' greatest reach, and the loss if it is left empty.
-    totals: Vec<(T, f64)>,
+    /// By slot; only for pruning.
+    clusters: Vec<Cluster<T>>,
 }
 
+/// What scoring needs to know of a row.
 #[derive(Clone, Copy, Default)]
 struct Entry<T> {
     distances: [T; 2],
@@ -58,8 +66,26 @@ struct Entry<T> {
 }
 
 impl<T: Float> Entry<T> {
-    fn removal(&self) -> f64 {
+    /// What the row loses if its medoid leaves and no candidate is near.
+    fn removal_loss(&self) -> f64 {
         self.weight.to_f64() * (self.distances[1] - self.distances[0]).to_f64()
+    }
+}
+
+/// The greatest reach and the summed removal loss of one medoid's rows.
+struct Cluster<T> {
+    reach: T,
+    removal_loss: f64,
+}
+
+impl<T: Float> Cluster<T> {
+    fn of(members: &[Entry<T>]) -> Self {
+        let mut cluster = Self { reach: T::ZERO, removal_loss: 0.0 };
+        for entry in members {
+            cluster.reach = cluster.reach.greater(entry.reach);
+            cluster.removal_loss += entry.removal_loss();
+        }
+        cluster
     }
 }
 
@@ -67,10 +93,18 @@ impl<T: Float> Entry<T> {
 struct Scratch<T: Float> {
     sweeper: Sweeper<T>,
     sums: Sums,
-    rows: Vec<u32>,
-    entries: Vec<Entry<T>>,
+    batch: Batch<T>,
 }
 
+/// Rows that have survived pruning and wait to be measured: the first `count` of both lists.
+#[derive(Default)]
+struct Batch<T> {
+    rows: Vec<u32>,
+    entries: Vec<Entry<T>>,
+    count: usize,
+}
+
+/// A lane for each candidate of a panel.
 #[derive(Default)]
 struct Sums {
     gain: Lanes<f64>,
@@ -81,41 +115,21 @@ struct Sums {
 }
 
 impl<T: Float> Scorer<T> {
-    /// Scores are in units of the largest weight, so that any weights fit in `T`.
-    pub fn new(medoids: &Medoids<T>) -> Self {
-        let weights = medoids.problem.weights;
-        let heaviest = weights.0.map_or(1.0, |weights| weights.iter().fold(0.0, |most, &weight| most.greater(weight)));
-        let (count, mut keys) = (medoids.rows.len(), medoids.slots());
-        let span = if medoids.problem.coherent {
-            keys.len()
+    pub fn new(medoids: &Medoids<T>) -> Result<Self> {
+        let slots = medoids.rows.len();
+        let prunes = medoids.problem.coherent;
+        let span = if prunes {
+            medoids.nearest.len()
         } else {
-            (SPAN_BYTES / size_of::<Lanes<T>>()).max(8 * count).next_multiple_of(TILE_ROWS)
+            (SPAN_BYTES / size_of::<Lanes<T>>()).max(SPAN_ROWS_PER_SLOT * slots).next_multiple_of(TILE_ROWS)
         };
-        (0..)
-            .zip(keys.chunks_mut(span))
-            .for_each(|(at, keys)| keys.iter_mut().for_each(|key| *key += at * count as u32));
-        let groups = Groups::new(&keys, count * keys.len().div_ceil(span));
-        let entry = |&row: &u32| {
-            let nearest = medoids.nearest[row as usize];
-            Entry {
-                distances: nearest.distances,
-                reach: nearest.reach(),
-                weight: T::from_f64(weights.of(row as usize) / heaviest),
-                slot: nearest.slots[0],
-            }
-        };
-        let entries: Vec<_> = groups.order.iter().map(entry).collect();
-        let total = |slot| {
-            entries[groups.span(slot)]
-                .iter()
-                .fold((T::ZERO, 0.0), |(reach, loss), entry| (reach.greater(entry.reach), loss + entry.removal()))
-        };
-        Self {
-            totals: (0..if medoids.problem.coherent { count } else { 0 }).map(total).collect(),
-            groups,
-            span,
-            entries,
+        let groups = group_by_span_and_slot(medoids, span)?;
+        let entries = entries_of(medoids, &groups.order)?;
+        let mut clusters = Vec::new();
+        if prunes {
+            clusters = memory::collected((0..slots).map(|slot| Cluster::of(&entries[groups.span(slot)])))?;
         }
+        Ok(Self { groups, span, entries, clusters })
     }
 
     /// The scores of those `candidates` that are not medoids. They come a panel at a time.
@@ -125,9 +139,9 @@ impl<T: Float> Scorer<T> {
         medoids: &Medoids<T>,
         candidates: impl Iterator<Item = &'c [u32]> + Send,
     ) -> Result<Vec<Score>> {
-        let mut scores = context
-            .map_with(candidates, |scratch, candidates| self.score_panel(context, medoids, candidates, scratch))?
-            .concat();
+        let panels =
+            context.map_with(candidates, |scratch, panel| self.score_panel(context, medoids, panel, scratch))?;
+        let mut scores: Vec<Score> = memory::joined(&panels)?;
         scores.retain(|score| !medoids.is_medoid[score.candidate as usize]);
         Ok(scores)
     }
@@ -139,84 +153,162 @@ impl<T: Float> Scorer<T> {
         candidates: &[u32],
         scratch: &mut Scratch<T>,
     ) -> Result<Vec<Score>> {
-        let (source, Scratch { sweeper, sums, .. }) = (medoids.problem.source, &mut *scratch);
-        sums.reset(medoids.rows.len());
-        source.pack(candidates, &mut sweeper.panel);
+        scratch.sums.reset(medoids.rows.len())?;
+        medoids.problem.source.pack(candidates, &mut scratch.sweeper.panel);
         if medoids.problem.coherent {
             self.add_near_rows(context, medoids, scratch)?;
         } else {
-            (0..medoids.rows.len()).for_each(|slot| sums.open(slot, 0.0));
-            match source.matrix() {
-                Some(matrix) => self.add_stored(matrix, candidates, &mut sweeper.panel, sums),
-                None => sums.measure(context, source, sweeper, &self.groups.order, &self.entries)?,
-            }
+            self.add_all_rows(context, medoids, candidates, scratch)?;
         }
         Ok(scratch.sums.scores(candidates))
     }
 
+    fn add_all_rows(
+        &self,
+        context: &Context,
+        medoids: &Medoids<T>,
+        candidates: &[u32],
+        Scratch { sweeper, sums, .. }: &mut Scratch<T>,
+    ) -> Result<()> {
+        let source = medoids.problem.source;
+        for slot in 0..medoids.rows.len() {
+            sums.open(slot, 0.0);
+        }
+        match source.matrix() {
+            Some(matrix) => self.add_stored(matrix, candidates, &mut sweeper.panel, sums),
+            None => sums.measure(context, source, sweeper, &self.groups.order, &self.entries),
+        }
+    }
+
     /// By symmetry, the candidates' own rows hold all their distances, and stream from memory.
-    fn add_stored(&self, matrix: Matrix<T>, candidates: &[u32], panel: &mut Panel<T>, sums: &mut Sums) {
+    fn add_stored(&self, matrix: Matrix<T>, candidates: &[u32], panel: &mut Panel<T>, sums: &mut Sums) -> Result<()> {
+        let missing = self.span.min(matrix.rows()).saturating_sub(panel.columns.len());
+        memory::make_room(&mut panel.columns, missing)?;
         for span in blocks(matrix.rows(), self.span) {
             panel.pack(matrix.columns_in(span.clone()), candidates);
-            for (lane, &own) in candidates.iter().enumerate().filter(|&(_, &own)| span.contains(&(own as usize))) {
-                panel.columns[own as usize - span.start][lane] = T::ZERO;
+            // The diagonal may hold rounding noise.
+            for (lane, &candidate) in candidates.iter().enumerate() {
+                if span.contains(&(candidate as usize)) {
+                    panel.columns[candidate as usize - span.start][lane] = T::ZERO;
+                }
             }
-            let (rows, entries) = (&self.groups.order[span.clone()], &self.entries[span.clone()]);
+            let rows = &self.groups.order[span.clone()];
+            let entries = &self.entries[span.clone()];
             vectorized!(|simd| for (rows, entries) in rows.chunks(TILE_ROWS).zip(entries.chunks(TILE_ROWS)) {
                 sums.add(simd, entries, |place| &panel.columns[rows[place] as usize - span.start]);
             });
         }
+        Ok(())
     }
 
     /// Measures only the rows that a packed candidate might be among the nearest two of.
-    fn add_near_rows(&self, context: &Context, medoids: &Medoids<T>, scratch: &mut Scratch<T>) -> Result<()> {
-        let (source, Scratch { sweeper, sums, rows, entries }) = (medoids.problem.source, scratch);
-        let (mut gaps, lanes) = (vec![T::ZERO; medoids.rows.len()], sweeper.panel.ids.len());
-        sweeper.against_panel(context, source, &medoids.rows, |first, tile| {
-            vectorized!(|simd| for (gap, distances) in gaps[first..].iter_mut().zip(&*tile) {
-                *gap = distances.range(simd, lanes).0;
-            });
-        })?;
+    fn add_near_rows(
+        &self,
+        context: &Context,
+        medoids: &Medoids<T>,
+        Scratch { sweeper, sums, batch }: &mut Scratch<T>,
+    ) -> Result<()> {
+        let source = medoids.problem.source;
+        let gaps = gaps_to_panel(context, medoids, sweeper)?;
         // Of the slots that no candidate comes near, only the cheapest to empty can be chosen.
-        let (mut cheapest, mut count) = (None, 0);
-        for (slot, (&gap, &(reach, removal))) in gaps.iter().zip(&self.totals).enumerate() {
-            if gap > reach {
-                cheapest = cheapest.filter(|&(_, least)| least <= removal).or(Some((slot, removal)));
+        let mut cheapest: Option<usize> = None;
+        let mut least_loss = f64::INFINITY;
+        batch.count = 0;
+        for (slot, (&gap, cluster)) in gaps.iter().zip(&self.clusters).enumerate() {
+            if gap > cluster.reach {
+                if cheapest.is_none() || cluster.removal_loss < least_loss {
+                    cheapest = Some(slot);
+                    least_loss = cluster.removal_loss;
+                }
                 continue;
             }
-            let (members, before, mut unmeasured) = (self.groups.members(slot), count, 0.0);
-            rows.resize(rows.len().max(count + members.len()), 0);
-            entries.resize(rows.len(), Entry::default());
-            let (rows, entries) = (&mut rows[..], &mut entries[..]);
-            for (&row, entry) in members.iter().zip(&self.entries[self.groups.span(slot)]) {
-                (rows[count], entries[count]) = (row, *entry);
-                count += usize::from(gap <= entry.reach);
-                unmeasured += entry.removal() * f64::from(gap > entry.reach);
-            }
-            // With one medoid every row is near, and the product above is of an infinity.
-            sums.open(slot, if count - before == members.len() { 0.0 } else { unmeasured });
-            if count >= 8 * LANES {
+            let entries = &self.entries[self.groups.span(slot)];
+            let pruned_loss = batch.add_within_reach(self.groups.members(slot), entries, gap)?;
+            sums.open(slot, pruned_loss);
+            if batch.count >= ROWS_PER_BATCH {
                 context.check()?;
-                sums.measure(context, source, sweeper, &rows[..count], entries)?;
-                count = 0;
+                sums.measure(context, source, sweeper, &batch.rows[..batch.count], &batch.entries)?;
+                batch.count = 0;
             }
         }
-        cheapest.inspect(|&(slot, removal)| sums.open(slot, removal));
-        sums.measure(context, source, sweeper, &rows[..count], entries)
+        if let Some(slot) = cheapest {
+            sums.open(slot, least_loss);
+        }
+        sums.measure(context, source, sweeper, &batch.rows[..batch.count], &batch.entries)
+    }
+}
+
+fn group_by_span_and_slot<T: Float>(medoids: &Medoids<T>, span: usize) -> Result<Groups> {
+    let slots = medoids.rows.len();
+    let mut keys = medoids.slots()?;
+    for (index, keys) in keys.chunks_mut(span).enumerate() {
+        for key in keys {
+            *key += (index * slots) as u32;
+        }
+    }
+    Groups::new(&keys, slots * keys.len().div_ceil(span))
+}
+
+/// Weights, and so scores, are in units of the largest weight, so that any weights fit in `T`.
+fn entries_of<T: Float>(medoids: &Medoids<T>, rows: &[u32]) -> Result<Vec<Entry<T>>> {
+    let weights = medoids.problem.weights;
+    let heaviest = weights.0.map_or(1.0, |weights| weights.iter().copied().fold(0.0, f64::greater));
+    memory::collected(rows.iter().map(|&row| {
+        let nearest = medoids.nearest[row as usize];
+        let weight = T::from_f64(weights.of(row as usize) / heaviest);
+        Entry { distances: nearest.distances, reach: nearest.reach(), weight, slot: nearest.slots[0] }
+    }))
+}
+
+/// The distance from each medoid to the nearest packed candidate.
+fn gaps_to_panel<T: Float>(context: &Context, medoids: &Medoids<T>, sweeper: &mut Sweeper<T>) -> Result<Vec<T>> {
+    let lanes = sweeper.panel.ids.len();
+    let mut gaps = memory::zeros(medoids.rows.len())?;
+    sweeper.against_panel(context, medoids.problem.source, &medoids.rows, |first, tile| {
+        vectorized!(|simd| for (gap, distances) in gaps[first..].iter_mut().zip(&*tile) {
+            (*gap, _) = distances.range(simd, lanes);
+        });
+    })?;
+    Ok(gaps)
+}
+
+impl<T: Float> Batch<T> {
+    /// Adds the `members` of a cluster that reach across `gap`, and returns the removal loss of the others.
+    #[inline]
+    fn add_within_reach(&mut self, members: &[u32], member_entries: &[Entry<T>], gap: T) -> Result<f64> {
+        let needed = self.count + members.len();
+        if self.rows.len() < needed {
+            memory::resize(&mut self.entries, needed, Entry::default())?;
+            memory::resize(&mut self.rows, needed, 0)?;
+        }
+        let rows = &mut self.rows[..];
+        let entries = &mut self.entries[..];
+        let mut count = self.count;
+        let mut pruned_loss = 0.0;
+        for (&row, entry) in members.iter().zip(member_entries) {
+            rows[count] = row;
+            entries[count] = *entry;
+            count += usize::from(gap <= entry.reach);
+            pruned_loss += entry.removal_loss() * f64::from(gap > entry.reach);
+        }
+        self.count = count;
+        // With one medoid no row is pruned, and the product above is of an infinity.
+        Ok(if count == needed { 0.0 } else { pruned_loss })
     }
 }
 
 impl Sums {
-    fn reset(&mut self, slots: usize) {
+    fn reset(&mut self, slots: usize) -> Result<()> {
         self.gain = Lanes::default();
         self.open.clear();
-        self.losses.resize(slots, Lanes::default());
+        memory::make_room(&mut self.open, slots)?;
+        memory::resize(&mut self.losses, slots, Lanes::default())
     }
 
-    /// Begins a slot, whose rows that will not be measured lose `unmeasured`.
-    fn open(&mut self, slot: usize, unmeasured: f64) {
+    /// Begins a slot, whose rows that will not be measured lose `pruned_loss`.
+    fn open(&mut self, slot: usize, pruned_loss: f64) {
         self.open.push(slot);
-        self.losses[slot] = Lanes::splat(unmeasured);
+        self.losses[slot] = Lanes::splat(pruned_loss);
     }
 
     /// Adds `rows`, whose distances from the packed candidates come from `source`.
@@ -236,28 +328,32 @@ impl Sums {
     /// Adds a few rows, whose `distances` from the candidates are found by their places.
     #[inline(always)]
     fn add<'d, S: Simd, T: Float>(&mut self, simd: S, entries: &[Entry<T>], distances: impl Fn(usize) -> &'d Lanes<T>) {
-        let (zero, len) = (splat::<S, T>(simd, 0.0), Vector::<T, S>::LEN);
-        for strip in 0..LANES / (4 * len) {
-            let (mut gains, mut losses) = ([zero; 4], [zero; 4]);
+        let zero = splat::<S, T>(simd, 0.0);
+        let len = Vector::<T, S>::LEN;
+        for strip in 0..LANES / (STRIP * len) {
+            let mut gains = [zero; STRIP];
+            let mut losses = [zero; STRIP];
             for (place, &Entry { distances: [first, second], weight, slot, .. }) in entries.iter().enumerate() {
                 let distances = distances(place);
-                for vector in 0..4 {
-                    let excess = distances.at(simd, (4 * strip + vector) * len).min(second) - first;
+                for vector in 0..STRIP {
+                    let excess = distances.at(simd, (STRIP * strip + vector) * len).min(second) - first;
                     gains[vector] = excess.min(zero).mul_add(-weight, gains[vector]);
                     losses[vector] = excess.max(zero).mul_add(weight, losses[vector]);
                 }
-                if entries.get(place + 1).is_none_or(|next| next.slot != slot) {
-                    add_widened::<S, T>(&mut self.losses[slot as usize], strip, losses);
-                    losses = [zero; 4];
+                let is_last_of_slot = entries.get(place + 1).is_none_or(|next| next.slot != slot);
+                if is_last_of_slot {
+                    add_widened::<S, T>(simd, &mut self.losses[slot as usize], strip, losses);
+                    losses = [zero; STRIP];
                 }
             }
-            add_widened::<S, T>(&mut self.gain, strip, gains);
+            add_widened::<S, T>(simd, &mut self.gain, strip, gains);
         }
     }
 
     fn scores(&self, candidates: &[u32]) -> Vec<Score> {
         let (least, slots) = vectorized!(|_| {
-            let (mut least, mut slots) = (Lanes::splat(f64::INFINITY), Lanes::splat(0));
+            let mut least = Lanes::splat(f64::INFINITY);
+            let mut slots = Lanes::splat(0);
             for &slot in &self.open {
                 let losses = &self.losses[slot];
                 for lane in 0..LANES {
@@ -277,14 +373,17 @@ impl Sums {
     }
 }
 
+/// Adds one strip's `vectors` to its lanes of `sums`.
 #[inline(always)]
-fn add_widened<S: Simd, T: Float>(sums: &mut Lanes<f64>, strip: usize, vectors: [Vector<T, S>; 4]) {
-    let (len, mut values) = (Vector::<T, S>::LEN, Lanes::<T>::default());
-    for vector in 0..4 {
+fn add_widened<S: Simd, T: Float>(simd: S, sums: &mut Lanes<f64>, strip: usize, vectors: [Vector<T, S>; STRIP]) {
+    let len = Vector::<T, S>::LEN;
+    let mut values = Lanes::<T>::default();
+    for vector in 0..STRIP {
         values.store(vector * len, vectors[vector]);
     }
-    let (sums, values) = (sums[4 * strip * len..][..4 * len].as_chunks_mut::<8>().0, values.as_chunks::<8>().0);
+    let (sums, _) = sums[STRIP * strip * len..][..STRIP * len].as_chunks_mut::<8>();
+    let (values, _) = values.as_chunks::<8>();
     for (sums, values) in sums.iter_mut().zip(values) {
-        (widen(vectors[0].token(), sums) + widen(vectors[0].token(), values)).store_array(sums);
+        (widen(simd, sums) + widen(simd, values)).store_array(sums);
     }
 }

@@ -1,56 +1,99 @@
-//! Kohonen's batch rule: each node becomes the mean of all rows, weighted by the pull of their nearest nodes on it.
+//! Kohonen's batch rule: each node becomes the mean of all rows, weighted by the influence of their nearest nodes on it.
 //! That needs only the per-node sums, smoothed over the grid.
 
-use super::grid::{Grid, Neighborhood, Pulls};
-use crate::distance::pair::add_scaled;
+use std::ops::Range;
+
+use super::grid::{Grid, Influences, Neighborhood, offsets};
+use crate::distance::kernel::pair::add_scaled;
 use crate::error::Result;
 use crate::matrix::Matrix;
+use crate::memory;
 use crate::moments::Moments;
 use crate::parallel::{Context, blocks};
 use crate::simd::LANES;
 use crate::vectorized;
 
 /// Columns that are smoothed together. With the weights they fill whole vectors, and stay in the cache.
-const STRIP: usize = 63;
+const STRIP: usize = LANES - 1;
+/// Blending one value, in float64 and from memory, costs about as much as this many kernel terms.
+const TERMS_PER_BLEND: usize = 8;
 
-/// Moves the `nodes`. One that nothing pulls on stays as it is.
+/// Some columns of all nodes.
+struct Strip<'a> {
+    columns: Range<usize>,
+    nodes: Vec<&'a mut [f64]>,
+}
+
+/// Moves the `nodes`. One that no row has influence on stays as it is.
 pub fn smooth(
     context: &Context,
     grid: Grid,
-    (neighborhood, sigma): (Neighborhood, f64),
+    neighborhood: Neighborhood,
+    sigma: f64,
     moments: &Moments,
     nodes: &mut [f64],
 ) -> Result<()> {
-    let (origin, pull) = (moments.means().row(moments.heaviest()), |square| neighborhood.pull(square, sigma));
-    let (depth, per_column) = (origin.len(), 8 * grid.nodes() * (grid.rows + grid.columns));
-    let mut strips: Vec<_> = blocks(depth, STRIP).map(|columns| (columns, Vec::new())).collect();
-    for node in nodes.chunks_mut(depth) {
-        strips.iter_mut().zip(node.chunks_mut(STRIP)).for_each(|((_, parts), part)| parts.push(part));
-    }
-    context.sized(per_column * depth).map_with(strips, |sums: &mut Vec<f64>, (columns, parts)| {
-        // Each node's summed offsets from a point amid the data, and then its weight.
-        let (last, width) = (columns.len(), columns.len() + 1);
-        sums.resize(grid.nodes() * width, 0.0);
-        vectorized!(|_| for (node, sum) in sums.chunks_mut(width).enumerate() {
-            moments.mean_from(node, (origin, columns.start), &mut sum[..last]);
-            sum[last] = 1.0;
-            sum.iter_mut().for_each(|sum| *sum *= moments.weight(node));
-        });
-        let (context, sums) = (context.sized(per_column * width / depth.div_ceil(STRIP)), Matrix::new(sums, width));
-        let sums = match neighborhood {
-            Neighborhood::Gaussian => separably(&context, grid, sums, pull)?,
-            Neighborhood::Bubble => directly(&context, grid, sums, pull)?,
+    // Offsets from a point amid the data keep their digits.
+    let origin = moments.means().row(moments.heaviest());
+    let influence = |square| neighborhood.influence(square, sigma);
+    let terms_per_column = TERMS_PER_BLEND * grid.nodes() * (grid.rows + grid.columns);
+    let strips = cut_into_strips(nodes, origin.len())?;
+    let strip_count = strips.len();
+    context.sized(terms_per_column * origin.len()).map_with(strips, |buffer, strip| {
+        let sums = strip.sums(moments, origin, buffer)?;
+        // Many strips keep the threads busy by themselves.
+        let context = context.sized(terms_per_column * sums.columns() / strip_count);
+        let smoothed = match neighborhood {
+            Neighborhood::Gaussian => separably(&context, grid, sums, influence)?,
+            Neighborhood::Bubble => directly(&context, grid, sums, influence)?,
         };
-        vectorized!(|_| for (part, sum) in parts.into_iter().zip(sums.chunks(width)) {
-            if sum[last].is_normal() {
-                for ((value, origin), offset) in part.iter_mut().zip(&origin[columns.clone()]).zip(sum) {
-                    *value = origin + offset / sum[last];
-                }
-            }
-        });
+        strip.move_to_means(origin, &smoothed);
         Ok(())
     })?;
     Ok(())
+}
+
+fn cut_into_strips(nodes: &mut [f64], depth: usize) -> Result<Vec<Strip<'_>>> {
+    let mut strips = memory::with_capacity(depth.div_ceil(STRIP))?;
+    for columns in blocks(depth, STRIP) {
+        strips.push(Strip { columns, nodes: memory::with_capacity(nodes.len() / depth)? });
+    }
+    for node in nodes.chunks_mut(depth) {
+        for (strip, part) in strips.iter_mut().zip(node.chunks_mut(STRIP)) {
+            strip.nodes.push(part);
+        }
+    }
+    Ok(strips)
+}
+
+impl Strip<'_> {
+    /// For each node, its rows' summed offsets from `origin`, and then their weight.
+    fn sums<'b>(&self, moments: &Moments, origin: &[f64], buffer: &'b mut Vec<f64>) -> Result<Matrix<'b, f64>> {
+        let last = self.columns.len();
+        memory::resize(buffer, self.nodes.len() * (last + 1), 0.0)?;
+        vectorized!(|_| for (node, sums) in buffer.chunks_mut(last + 1).enumerate() {
+            moments.mean_from(node, origin, self.columns.start, &mut sums[..last]);
+            sums[last] = 1.0;
+            let weight = moments.weight(node);
+            for sum in sums {
+                *sum *= weight;
+            }
+        });
+        Ok(Matrix::new(buffer, last + 1))
+    }
+
+    fn move_to_means(self, origin: &[f64], sums: &[f64]) {
+        let last = self.columns.len();
+        let origin = &origin[self.columns];
+        vectorized!(|_| for (node, sums) in self.nodes.into_iter().zip(sums.chunks(last + 1)) {
+            let weight = sums[last];
+            if weight.is_normal() {
+                for ((value, origin), offset) in node.iter_mut().zip(origin).zip(sums) {
+                    *value = origin + offset / weight;
+                }
+            }
+        });
+    }
 }
 
 /// Fills `out`, which holds zeros, with the sum of `sources`, each times its factor.
@@ -72,39 +115,56 @@ fn blend<'a>(out: &mut [f64], sources: impl Iterator<Item = (f64, &'a [f64])> + 
     }
 }
 
-fn directly(context: &Context, grid: Grid, sums: Matrix<f64>, pull: impl Fn(f64) -> f64) -> Result<Vec<f64>> {
-    let (pulls, mut out) = (Pulls::new(grid, pull), vec![0.0; grid.nodes() * sums.columns()]);
+/// Each node meets every other.
+fn directly(context: &Context, grid: Grid, sums: Matrix<f64>, influence: impl Fn(f64) -> f64) -> Result<Vec<f64>> {
+    let influences = Influences::new(context, grid, influence)?;
+    let mut out = memory::zeros(grid.nodes() * sums.columns())?;
     context.map(out.chunks_mut(sums.columns()).enumerate(), |(node, out)| {
-        vectorized!(|_| blend(
-            out,
-            pulls.by_row(node).flatten().enumerate().map(|(other, &pull)| (pull, sums.row(other)))
-        ));
+        vectorized!(|_| {
+            let factors = influences.by_row(node).flatten();
+            blend(out, factors.enumerate().map(|(other, &factor)| (factor, sums.row(other))));
+        });
         Ok(())
     })?;
     Ok(out)
 }
 
 /// A Gaussian is a product of one across and one down, so each node meets a row and a column, not the whole grid.
-fn separably(context: &Context, grid: Grid, sums: Matrix<f64>, pull: impl Fn(f64) -> f64) -> Result<Vec<f64>> {
-    let (Grid { rows, columns, .. }, width) = (grid, sums.columns());
-    let offsets = |len: usize| 1 - len as isize..len as isize;
-    let across = [[0, 0], [0, 1], [1, 0], [1, 1]]
-        .map(|parities| offsets(columns).map(|at| pull(grid.square_across(at, parities))).collect::<Vec<_>>());
-    let down: Vec<f64> = offsets(rows).map(|at| pull(grid.square_down(at))).collect();
-    // Each row of the grid as rows of either parity see it.
-    let mut seen = vec![0.0; (1 + grid.parity(1)) * grid.nodes() * width];
-    context.map(seen.chunks_mut(columns * width).enumerate(), |(line, out)| {
-        let (parity, row) = (line / rows, line % rows);
-        vectorized!(|_| for (column, out) in out.chunks_mut(width).enumerate() {
-            let pulls = &across[2 * parity + grid.parity(row)][columns - 1 - column..][..columns];
-            blend(out, pulls.iter().enumerate().map(|(other, &pull)| (pull, sums.row(row * columns + other))));
-        });
-        Ok(())
+fn separably(context: &Context, grid: Grid, sums: Matrix<f64>, influence: impl Fn(f64) -> f64) -> Result<Vec<f64>> {
+    let lines = smooth_across(context, grid, sums, &influence)?;
+    smooth_down(context, grid, Matrix::new(&lines, grid.columns * sums.columns()), &influence)
+}
+
+/// Each row of the grid as unshifted rows see it; then, if there are any, as shifted rows do.
+fn smooth_across(context: &Context, grid: Grid, sums: Matrix<f64>, influence: impl Fn(f64) -> f64) -> Result<Vec<f64>> {
+    let Grid { rows, columns, .. } = grid;
+    let table = |from, to| memory::collected(offsets(columns).map(|at| influence(grid.square_across(at, from, to))));
+    let by_parities = [[table(0, 0)?, table(0, 1)?], [table(1, 0)?, table(1, 1)?]];
+    let mut lines = memory::zeros(grid.parities() * grid.nodes() * sums.columns())?;
+    context.map(lines.chunks_mut(columns * sums.columns()).enumerate(), |(line, out)| {
+        let row = line % rows;
+        let table = &by_parities[line / rows][grid.parity(row)];
+        let mut pacer = context.pacer(TERMS_PER_BLEND * out.len());
+        vectorized!(|_| {
+            for (column, out) in out.chunks_mut(sums.columns()).enumerate() {
+                pacer.step()?;
+                let factors = table[columns - 1 - column..][..columns].iter();
+                blend(out, factors.enumerate().map(|(other, &factor)| (factor, sums.row(row * columns + other))));
+            }
+            Ok(())
+        })
     })?;
-    let (seen, mut out) = (Matrix::new(&seen, columns * width), vec![0.0; grid.nodes() * width]);
-    context.map(out.chunks_mut(columns * width).enumerate(), |(row, out)| {
-        let pulls = down[rows - 1 - row..][..rows].iter().enumerate();
-        vectorized!(|_| blend(out, pulls.map(|(other, &pull)| (pull, seen.row(grid.parity(row) * rows + other)))));
+    Ok(lines)
+}
+
+fn smooth_down(context: &Context, grid: Grid, lines: Matrix<f64>, influence: impl Fn(f64) -> f64) -> Result<Vec<f64>> {
+    let rows = grid.rows;
+    let table = memory::collected(offsets(rows).map(|at| influence(grid.square_down(at))))?;
+    let mut out = memory::zeros(rows * lines.columns())?;
+    context.map(out.chunks_mut(lines.columns()).enumerate(), |(row, out)| {
+        let first = grid.parity(row) * rows;
+        let factors = table[rows - 1 - row..][..rows].iter();
+        vectorized!(|_| blend(out, factors.enumerate().map(|(other, &factor)| (factor, lines.row(first + other)))));
         Ok(())
     })?;
     Ok(out)

@@ -5,27 +5,36 @@ mod collapse;
 mod grid;
 mod online;
 mod plane;
+pub mod readings;
+mod small;
 
 pub use self::grid::{Grid, Neighborhood};
 pub use self::plane::ROWS as PLANE_ROWS;
 use super::assignment::{Assigner, Assignment};
-use super::centres::{self, directed_weights, placed};
-use super::checks::{check_clusters, check_pull, check_start};
+use super::centres::{self, Centres, directed_weights, given_start, in_best_order};
+use super::checks::{check_clusters, check_total_weight};
+use super::fit::{Doubt, Fit, Method};
 use super::kmeans::KMeans;
-use super::sorted::in_best_order;
-use crate::distance::metric::Metric;
-use crate::distance::nearest::Searcher;
-use crate::distance::points::{Plan, Points, Width, in_planned_width};
+use crate::distance::geometry::{Geometry, Plan, Points, Tables, in_planned_width};
+use crate::distance::search::nearest::Searcher;
+use crate::distance::source::space::Space;
 use crate::error::Result;
 use crate::float::Float;
-use crate::matrix::{Matrix, Table, Weights};
+use crate::matrix::{Weights, Width, all_ids, ids};
+use crate::memory;
 use crate::parallel::Context;
 use crate::random::Random;
+
+/// The last width of a Gaussian, which balances a close fit against an ordered map.
+const FINAL_SIGMA: f64 = 0.7;
+/// For a small map: a neighbour then pulls with 4e-6 of its weight, which leaves each node amid its own rows.
+const FINAL_SIGMA_OF_SMALL: f64 = 0.2;
 
 #[derive(Clone, Debug)]
 pub enum Start {
     Plane,
     Random,
+    /// In the data's own units.
     Given(Vec<f64>),
 }
 
@@ -34,8 +43,8 @@ pub struct Som {
     pub grid: Grid,
     pub online: bool,
     pub epochs: usize,
-    /// The neighbourhood's width at the start and at the end.
-    pub sigma: [f64; 2],
+    /// The neighbourhood's width at the start and at the end; `None` for widths that suit the grid.
+    pub sigma: Option<[f64; 2]>,
     pub learning_rate: f64,
     pub neighborhood: Neighborhood,
     pub start: Start,
@@ -45,81 +54,89 @@ pub struct Som {
 }
 
 #[derive(Clone)]
-pub struct Fit {
-    pub nodes: Vec<f64>,
+pub struct Model {
+    pub nodes: Centres,
     /// Each node's group; without groups, its own number.
     pub node_labels: Vec<u32>,
-    pub labels: Vec<u32>,
-    /// The groups that hold rows.
-    pub occupied: usize,
-    /// Whether rows that differ all ended on equal nodes.
-    pub collapsed: bool,
 }
 
-/// The nodes, and whether they have collapsed.
-type Trained = (Vec<f64>, bool);
+impl Method for Som {
+    type Model = Model;
 
-impl Som {
-    /// `metric` is Euclidean or cosine.
-    pub fn fit(&self, context: &Context, (table, metric): (Table, Metric), weights: Weights) -> Result<Fit> {
-        check_clusters(self.clusters.unwrap_or(1), table.rows())?;
-        let plan = Plan::new(context, metric, &[("X", table)])?;
-        let ((nodes, collapsed), mut labels) =
-            in_planned_width!(plan, |T| self.train(context, &plan.points::<T>(context, table)?, weights))?;
-        let mut hits = vec![0.0; self.grid.nodes()];
-        labels.iter().enumerate().for_each(|(row, &node)| hits[node as usize] += weights.of(row));
-        let (node_labels, occupied) = self.group_nodes(context, Matrix::new(&nodes, table.columns()), metric, &hits)?;
-        labels.iter_mut().for_each(|label| *label = node_labels[*label as usize]);
-        Ok(Fit { nodes, node_labels, labels, occupied, collapsed })
+    fn clusters(&self) -> usize {
+        self.clusters.unwrap_or(0)
     }
 
-    /// Also returns each row's nearest node.
-    fn train<T: Width>(&self, context: &Context, points: &Points<T>, weights: Weights) -> Result<(Trained, Vec<u32>)> {
-        let kept = directed_weights(points, weights)?;
-        let (weights, mut random) = (Weights(kept.as_deref().or(weights.0)), Random::new(self.seed, 0));
+    fn pairs(&self, rows: f64) -> f64 {
+        2.0 * rows * (self.grid.nodes() + 16) as f64
+    }
+
+    fn fit(&self, context: &Context, space: Space, weights: Weights) -> Result<Fit<Model>> {
+        let (table, geometry) = space.with_centres()?;
+        check_clusters(Method::clusters(self), table.rows())?;
+        let plan = Plan::new(context, geometry, Tables::one(table))?;
+        let trained = in_planned_width!(plan, |T| self.train(context, &plan.points::<T>(context, table)?, weights))?;
+        let mut hits = vec![0.0; self.grid.nodes()];
+        trained.labels.iter().enumerate().for_each(|(row, &node)| hits[node as usize] += weights.of(row));
+        self.group_nodes(context, geometry, trained, &hits)
+    }
+}
+
+impl Som {
+    /// The labels are each row's nearest node.
+    fn train<T: Width>(&self, context: &Context, points: &Points<T>, weights: Weights) -> Result<Fit<Centres>> {
+        let directed = directed_weights(points, weights)?;
+        let weights = Weights(directed.as_deref().or(weights.0));
+        let mut random = Random::new(self.seed, 0);
         let start = self.first_nodes(context, points, weights, &mut random)?;
         if self.online {
             context.begin("epochs", self.epochs);
-            let nodes = placed(points, &online::train(context, self, points, weights, &start, &mut random)?);
-            let labels = centres::labels(context, &Searcher::new(context, points, self.grid.nodes(), 1)?, &nodes)?;
-            return Ok(((nodes, false), labels));
+            let start = centres::coordinates_of(points, start.table())?;
+            let nodes =
+                Centres::of_means(points, &online::train(context, self, points, weights, &start, &mut random)?)?;
+            let searcher = Searcher::new(context, points, self.grid.nodes(), 1)?;
+            let labels = centres::label(context, &searcher, nodes.table(), &mut [])?;
+            return Ok(Fit { model: nodes, labels, doubt: None });
         }
-        let train = |points: &Points<T>, weights: Weights| {
+        // Nodes move so far that bounds save few searches, and sorting pays twice as soon.
+        in_best_order(context, points, weights, self.grid.nodes(), 2 * self.epochs, |points, weights| {
             let searcher = Searcher::new(context, points, self.grid.nodes(), self.epochs)?;
             let mut assignment = Assignment::new(context, &searcher, weights, &start)?;
-            Ok((self.train_batch(context, points, &mut assignment, start)?, assignment.labels))
-        };
-        // Nodes move so far that bounds save few searches.
-        in_best_order(context, (points, weights), (self.grid.nodes(), 2 * self.epochs), train, |found| &mut found.1)
+            let trained = self.train_batch(context, points, &mut assignment)?;
+            Ok(Fit { labels: assignment.labels, ..trained })
+        })
     }
 
-    /// Trains on from `nodes`, which `assignment` has been given. `points` sets the metric and the float width.
+    /// Trains on from the nodes that `assignment` has been given, on rows that are like `points`. Gives no labels.
     pub fn train_batch<T: Float>(
         &self,
         context: &Context,
         points: &Points<T>,
         assignment: &mut dyn Assigner,
-        mut nodes: Vec<f64>,
-    ) -> Result<Trained> {
-        check_pull((0..self.grid.nodes()).map(|node| assignment.moments().weight(node)).sum())?;
+    ) -> Result<Fit<Centres>> {
+        check_total_weight((0..self.grid.nodes()).map(|node| assignment.moments().weight(node)).sum())?;
         context.begin("epochs", self.epochs);
-        for epoch in 0..self.epochs {
+        let sigma_at = self.sigma_schedule();
+        let mut epoch = 0;
+        loop {
             let progress = if self.epochs == 1 { 1.0 } else { epoch as f64 / (self.epochs - 1) as f64 };
-            let pull = (self.neighborhood, self.sigma_at(progress));
-            batch::smooth(context, self.grid, pull, assignment.moments(), &mut nodes)?;
-            nodes = placed(points, &nodes);
+            let mut means = assignment.centres().gather(&ids(0..self.grid.nodes()))?;
+            batch::smooth(context, self.grid, self.neighborhood, sigma_at(progress), assignment.moments(), &mut means)?;
+            let nodes = Centres::of_means(points, &means)?;
             assignment.update(context, &nodes)?;
             context.advance(1);
+            epoch += 1;
+
             let strays = collapse::strays(context, assignment)?;
-            if !strays.is_empty() {
-                if epoch + 1 == self.epochs {
-                    return Ok((nodes, true));
-                }
-                nodes = placed(points, &collapse::unfolded(context, self.grid, assignment, &strays)?);
-                assignment.update(context, &nodes)?;
+            let has_collapsed = !strays.is_empty();
+            if epoch == self.epochs {
+                return Ok(Fit { model: nodes, labels: Vec::new(), doubt: has_collapsed.then_some(Doubt::Collapsed) });
+            }
+            if has_collapsed {
+                let unfolded = collapse::unfolded(context, self.grid, assignment, &strays)?;
+                assignment.update(context, &Centres::of_means(points, &unfolded)?)?;
             }
         }
-        Ok((nodes, false))
     }
 
     pub fn first_nodes<T: Float>(
@@ -128,47 +145,75 @@ impl Som {
         points: &Points<T>,
         weights: Weights,
         random: &mut Random,
-    ) -> Result<Vec<f64>> {
+    ) -> Result<Centres> {
         let rows = points.coordinates();
-        let nodes = match &self.start {
-            Start::Plane => plane::nodes(self.grid, rows, weights),
-            Start::Random => {
+        let count = self.grid.nodes();
+        let from_kmeans =
+            if self.starts_from_kmeans() { small::nodes(context, self.grid, points, weights)? } else { None };
+        let coordinates = match (&self.start, from_kmeans) {
+            (_, Some(coordinates)) => coordinates,
+            (Start::Plane, None) => plane::nodes(context, self.grid, rows, weights)?,
+            (Start::Random, None) => {
                 let weighty = (0..rows.rows()).filter(|&row| weights.of(row) > 0.0).count();
-                let drawn = random.distinct_rows(rows.rows(), weighty.min(self.grid.nodes()), weights);
-                rows.gather(&drawn.into_iter().cycle().take(self.grid.nodes()).collect::<Vec<_>>())
+                let drawn = random.distinct_rows(rows.rows(), weighty.min(count), weights)?;
+                rows.gather(&memory::collected(drawn.into_iter().cycle().take(count))?)?
             }
-            Start::Given(nodes) => {
-                check_start(context, nodes, self.grid.nodes(), points.original).map(|()| nodes.clone())?
-            }
+            (Start::Given(values), None) => given_start(context, points, values, count)?,
         };
-        Ok(placed(points, &nodes))
+        Centres::of_means(points, &coordinates)
     }
 
-    /// Falls geometrically as `progress` goes from 0 to 1.
-    fn sigma_at(&self, progress: f64) -> f64 {
-        self.sigma[0] * (self.sigma[1] / self.sigma[0]).powf(progress)
+    fn starts_from_kmeans(&self) -> bool {
+        self.sigma.is_none() && matches!(self.start, Start::Plane) && small::is_small(self.grid)
     }
 
-    /// k-means on the nodes, weighted by their hits. Returns each node's group, and how many groups have hits.
+    /// The width of the neighbourhood, which falls geometrically as the progress goes from 0 to 1.
+    fn sigma_schedule(&self) -> impl Fn(f64) -> f64 + use<> {
+        let [first, last] = self.sigma.unwrap_or_else(|| self.suitable_sigma());
+        move |progress| first * (last / first).powf(progress)
+    }
+
+    fn suitable_sigma(&self) -> [f64; 2] {
+        let last = match self.neighborhood {
+            _ if small::is_small(self.grid) => FINAL_SIGMA_OF_SMALL,
+            Neighborhood::Gaussian => FINAL_SIGMA,
+            // The least bubble that holds a neighbour.
+            Neighborhood::Bubble => 1.0,
+        };
+        let first = match self.start {
+            _ if self.starts_from_kmeans() => last,
+            // Given nodes are in order already.
+            Start::Given(_) if small::is_small(self.grid) => last,
+            Start::Given(_) => 1.0,
+            Start::Plane | Start::Random => self.grid.rows.max(self.grid.columns) as f64 / 2.0,
+        };
+        [first.max(last), last]
+    }
+
+    /// Groups the nodes by k-means, weighted by their `hits`, and gives each row its node's group.
     pub fn group_nodes(
         &self,
         context: &Context,
-        nodes: Matrix<f64>,
-        metric: Metric,
+        geometry: &Geometry,
+        trained: Fit<Centres>,
         hits: &[f64],
-    ) -> Result<(Vec<u32>, usize)> {
-        let Some(clusters) = self.clusters else { return Ok(((0..nodes.rows() as u32).collect(), nodes.rows())) };
-        check_clusters(clusters, nodes.rows())?;
-        let kmeans = KMeans::thorough(clusters, self.seed);
-        let fit = kmeans.fit(&context.quiet(), (Table::Double(nodes), metric), Weights(Some(hits)))?;
-        // Numbered in grid order, since rounding decides which of several equal restarts wins.
-        let (mut numbers, mut count) = (vec![None; clusters], 0);
-        let mut number = |group: u32| {
-            *numbers[group as usize].get_or_insert_with(|| {
-                count += 1;
-                count - 1
-            })
+    ) -> Result<Fit<Model>> {
+        let Fit { model: nodes, mut labels, doubt } = trained;
+        let Some(wanted) = self.clusters else {
+            return Ok(Fit { model: Model { node_labels: all_ids(nodes.count())?, nodes }, labels, doubt });
         };
-        Ok((fit.labels.into_iter().map(&mut number).collect(), fit.occupied))
+        let kmeans = KMeans::thorough(wanted, self.seed);
+        let groups = kmeans.fit_table(&context.quiet(), nodes.table(), geometry, Weights(Some(hits)))?;
+        // Numbered in grid order, since rounding decides which of several equal restarts wins.
+        let mut numbers = vec![None; wanted];
+        let mut unused = 0..;
+        let mut number =
+            |&group: &u32| *numbers[group as usize].get_or_insert_with(|| unused.next().unwrap_or_default());
+        let node_labels: Vec<u32> = groups.labels.iter().map(&mut number).collect();
+        labels.iter_mut().for_each(|label| *label = node_labels[*label as usize]);
+
+        let found = groups.model.occupied;
+        let doubt = doubt.or((found < wanted).then_some(Doubt::TooFewNodes { found, wanted }));
+        Ok(Fit { model: Model { nodes, node_labels }, labels, doubt })
     }
 }

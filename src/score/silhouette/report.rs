@@ -1,10 +1,12 @@
 //! From labels as the user gave them to each row's and each cluster's figures.
 
-use super::{Clusters, check_labels, silhouette};
-use crate::distance::space::{Space, with_source};
-use crate::error::{Result, ensure};
+use super::{Clusters, Parts, silhouette};
+use crate::distance::source::space::{Space, with_source};
+use crate::error::Result;
+use crate::memory;
 use crate::parallel::Context;
 use crate::score::labels::{Encoded, Labels};
+use crate::score::steps;
 
 pub struct Report {
     /// The sampled rows, in order, which the next four describe; `None` if they describe all rows.
@@ -14,6 +16,7 @@ pub struct Report {
     /// NaN for noise.
     pub a: Vec<f64>,
     pub b: Vec<f64>,
+    /// -1 for noise.
     pub neighbors: Vec<i64>,
     /// The clusters' labels, which the next two describe.
     pub classes: Vec<i64>,
@@ -23,49 +26,75 @@ pub struct Report {
 }
 
 impl Report {
-    /// `noise` is the label that marks noise. `sample` is a number of rows and a seed.
+    /// `noise` holds the labels of rows that are in no cluster. `sample` is a number of rows and a seed.
     pub fn new(
         context: &Context,
         space: Space,
         labels: Labels,
-        noise: Option<i64>,
+        noise: &[i64],
         sample: Option<(usize, u64)>,
     ) -> Result<Self> {
-        let Encoded { mut classes, mut codes } = labels.encode(context)?;
-        if let Some(gone) = noise.and_then(|noise| classes.binary_search(&noise).ok()) {
-            classes.remove(gone);
-            ensure!(
-                classes.len() >= 2,
-                "the score needs at least 2 clusters, but the labels hold {} and noise (-1)",
-                classes.len()
-            );
-            let gone = gone as u32;
-            codes
-                .iter_mut()
-                .for_each(|code| *code = if *code == gone { u32::MAX } else { *code - u32::from(*code > gone) });
-        }
-        check_labels(codes.len(), classes.len(), space.rows())?;
-        let clusters = Clusters::new(&codes, classes.len());
-        let sampled = sample.map(|(size, seed)| clusters.sample(size, seed));
+        let mut encoded = labels.encode(context)?;
+        encoded.leave_out(context, noise)?;
+        encoded.check_for_score(space.rows())?;
+        let Encoded { classes, codes } = encoded;
+        let clusters = Clusters::new(&codes, classes.len())?;
+        let sampled = sample.map(|(size, seed)| clusters.sample(size, seed)).transpose()?;
         let queries = sampled.as_deref().unwrap_or(&clusters.groups.order);
         let parts = with_source!(context, space, |source| silhouette(context, source, &clusters, queries, None))?;
 
-        let rows = sampled.clone().map(|mut rows| {
-            rows.sort_unstable();
-            rows
-        });
-        let len = rows.as_ref().map_or(codes.len(), Vec::len);
-        let (mut widths, mut a, mut b) = (vec![0.0; len], vec![f64::NAN; len], vec![f64::NAN; len]);
-        let (mut neighbors, mut sums) = (vec![noise.unwrap_or(-1); len], vec![(0.0, 0.0); classes.len()]);
-        for (&row, parts) in queries.iter().zip(&parts) {
-            let at = rows.as_ref().map_or(row as usize, |rows| rows.partition_point(|&other| other < row));
-            (a[at], widths[at]) = clusters.width(row, parts);
-            (b[at], neighbors[at]) = (parts.b, classes[parts.neighbor as usize]);
-            let (sum, count) = &mut sums[codes[row as usize] as usize];
-            (*sum, *count) = (*sum + widths[at], *count + 1.0);
-        }
-        let sizes = (0..classes.len()).map(|cluster| clusters.size(cluster) as i64).collect();
-        let scores = sums.into_iter().map(|(sum, count)| sum / count).collect();
-        Ok(Self { rows, widths, a, b, neighbors, classes, sizes, scores })
+        let rows = sampled.as_deref().map(|sampled| in_row_order(context, sampled)).transpose()?;
+        let mut report = Self::of_noise(context, &clusters, rows, classes)?;
+        report.record(context, &clusters, queries, &parts)?;
+        Ok(report)
     }
+
+    /// A report in which every row is still noise.
+    fn of_noise(context: &Context, clusters: &Clusters, rows: Option<Vec<u32>>, classes: Vec<i64>) -> Result<Self> {
+        let len = rows.as_ref().map_or(clusters.labels.len(), Vec::len);
+        Ok(Self {
+            rows,
+            widths: memory::zeros(len)?,
+            a: steps::filled(context, f64::NAN, len)?,
+            b: steps::filled(context, f64::NAN, len)?,
+            neighbors: steps::filled(context, -1, len)?,
+            sizes: steps::tabulate(context, classes.len(), |cluster| clusters.size(cluster) as i64)?,
+            scores: memory::zeros(classes.len())?,
+            classes,
+        })
+    }
+
+    /// Fills in the figures of all `queries`, and the scores that follow from them.
+    fn record(&mut self, context: &Context, clusters: &Clusters, queries: &[u32], parts: &[Parts]) -> Result<()> {
+        let mut counts = memory::zeros::<f64>(self.classes.len())?;
+        for step in steps::over(context, queries.len()) {
+            for query in step? {
+                let parts = parts[query];
+                let cluster = clusters.of(queries[query]);
+                let size = clusters.size(cluster);
+                let place = self.place_of(queries[query]);
+                self.widths[place] = parts.width(size);
+                self.a[place] = parts.a(size);
+                self.b[place] = parts.b;
+                self.neighbors[place] = self.classes[parts.neighbor as usize];
+                self.scores[cluster] += self.widths[place];
+                counts[cluster] += 1.0;
+            }
+        }
+        for (score, count) in self.scores.iter_mut().zip(counts) {
+            *score /= count;
+        }
+        Ok(())
+    }
+
+    /// Where a row's figures stand.
+    fn place_of(&self, row: u32) -> usize {
+        self.rows.as_ref().map_or(row as usize, |rows| rows.partition_point(|&other| other < row))
+    }
+}
+
+fn in_row_order(context: &Context, rows: &[u32]) -> Result<Vec<u32>> {
+    let mut rows = memory::copied(rows)?;
+    steps::sort(context, &mut rows, u32::cmp)?;
+    Ok(rows)
 }

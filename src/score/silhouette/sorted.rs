@@ -1,29 +1,38 @@
 //! Manhattan distances add up column by column, and along a sorted column the summed distance to a cluster's rows on
 //! one side grows by the gap times their number. One walk up and one down add only positive terms, so nothing cancels.
 
+use std::cmp::Ordering;
+use std::ops::Range;
+
 use fearless_simd::{f64x8, prelude::*};
 
 use super::{Clusters, Parts};
 use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::Matrix;
+use crate::memory;
 use crate::parallel::{Context, blocks};
+use crate::score::labels::UNCLUSTERED;
+use crate::score::steps;
 use crate::vectorized;
 
 /// Clusters in one walk: their sums for a row fill a cache line.
 const WALKED: usize = 8;
-/// Walks whose sums are held at once.
-const BATCH: usize = 4;
+/// Walks whose sums are held at once. More would keep more threads busy, at a cache line for each row.
+const TABLES: usize = 4;
+/// Queries in one task that reads the tables.
+const QUERIES_PER_TASK: usize = 2048;
 
+/// One value of a column.
 #[derive(Clone, Copy)]
 struct Entry {
     value: f64,
-
     row: u32,
     cluster: u32,
 }
 
-#[derive(Clone, Copy)]
+/// One row's summed distances to the clusters of one walk.
+#[derive(Clone, Copy, Default)]
 #[repr(align(64))]
 struct Sums([f64; WALKED]);
 
@@ -33,36 +42,18 @@ pub fn silhouette<T: Float>(
     clusters: &Clusters,
     queries: &[u32],
 ) -> Result<Vec<Parts>> {
-    let (labels, count) = (clusters.labels, clusters.groups.count());
-    let columns = context.map(0..rows.columns(), |column| {
-        let entry = |row: usize| Entry { value: rows.row(row)[column].to_f64(), row: row as u32, cluster: labels[row] };
-        let mut entries = Vec::with_capacity(clusters.groups.order.len());
-        entries.extend((0..rows.rows()).filter(|&row| labels[row] != u32::MAX).map(entry));
-        entries.sort_unstable_by(|a: &Entry, b| a.value.partial_cmp(&b.value).unwrap_or(std::cmp::Ordering::Equal));
-        Ok(entries)
-    })?;
-    let mut parts = vec![Parts::START; queries.len()];
-    let mut tables = vec![Vec::new(); BATCH];
+    let count = clusters.groups.count();
+    let columns = context.map(0..rows.columns(), |column| sorted_column(context, rows, clusters, column))?;
+    let mut parts = steps::filled(context, Parts::START, queries.len())?;
+    let mut tables: [Vec<Sums>; TABLES] = Default::default();
     context.begin("silhouette", count);
-    for batch in blocks(count, WALKED * BATCH) {
-        context.map(batch.clone().step_by(WALKED).zip(&mut tables), |(first, table)| {
-            table.clear();
-            table.resize(rows.rows(), Sums([0.0; WALKED]));
-            for entries in &columns {
-                context.check()?;
-                vectorized!(|simd| {
-                    walk(simd, entries.iter(), entries[0].value, first, table);
-                    walk(simd, entries.iter().rev(), entries[entries.len() - 1].value, first, table);
-                });
-            }
-            Ok(())
+    for batch in blocks(count, WALKED * TABLES) {
+        context.map(batch.clone().step_by(WALKED).zip(&mut tables), |(first_cluster, table)| {
+            clear(context, table, rows.rows())?;
+            columns.iter().try_for_each(|column| add_column(context, column, first_cluster, table))
         })?;
-        context.map(queries.chunks(2048).zip(parts.chunks_mut(2048)), |(queries, parts)| {
-            for (&row, parts) in queries.iter().zip(parts) {
-                for (at, cluster) in batch.clone().enumerate() {
-                    parts.take(clusters, row, cluster, tables[at / WALKED][row as usize].0[at % WALKED]);
-                }
-            }
+        context.map(queries.chunks(QUERIES_PER_TASK).zip(parts.chunks_mut(QUERIES_PER_TASK)), |(queries, parts)| {
+            read_tables(&tables, batch.clone(), clusters, queries, parts);
             Ok(())
         })?;
         context.advance(batch.len());
@@ -70,17 +61,95 @@ pub fn silhouette<T: Float>(
     Ok(parts)
 }
 
-/// Adds to each row's sums its distances to the rows already passed, for the clusters from `first` on.
-#[inline(always)]
-fn walk<'a, S: Simd>(simd: S, entries: impl Iterator<Item = &'a Entry>, start: f64, first: usize, table: &mut [Sums]) {
-    let (zero, one) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0));
-    let walked = f64x8::load_array(simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]) + first as f64;
-    let (mut passed, mut sums, mut previous) = (zero, zero, start);
-    for entry in entries {
-        sums += passed * (entry.value - previous).abs();
-        let total = &mut table[entry.row as usize].0;
-        (f64x8::load_array_ref(simd, total) + sums).store_array(total);
-        passed += walked.simd_eq(f64::from(entry.cluster)).select(one, zero);
-        previous = entry.value;
+/// Without noise. The order of equal values changes no sum, since the gap between them is zero.
+fn sorted_column<T: Float>(
+    context: &Context,
+    rows: Matrix<T>,
+    clusters: &Clusters,
+    column: usize,
+) -> Result<Vec<Entry>> {
+    let labels = clusters.labels;
+    let entry = |row: usize| Entry { value: rows.row(row)[column].to_f64(), row: row as u32, cluster: labels[row] };
+    let mut entries = memory::with_capacity(clusters.groups.order.len())?;
+    for step in steps::over(context, rows.rows()) {
+        entries.extend(step?.filter(|&row| labels[row] != UNCLUSTERED).map(entry));
+    }
+    steps::sort(context, &mut entries, |a: &Entry, b| a.value.partial_cmp(&b.value).unwrap_or(Ordering::Equal))?;
+    Ok(entries)
+}
+
+/// Leaves zeros for so many `rows`.
+fn clear(context: &Context, table: &mut Vec<Sums>, rows: usize) -> Result<()> {
+    table.clear();
+    memory::make_room(table, rows)?;
+    for step in steps::over(context, rows) {
+        table.resize(step?.end, Sums::default());
+    }
+    Ok(())
+}
+
+/// Adds to each row's sums its distances along one column, for the clusters from `first_cluster` on.
+fn add_column(context: &Context, column: &[Entry], first_cluster: usize, table: &mut [Sums]) -> Result<()> {
+    let len = column.len();
+    let mut up = Walk::new(first_cluster, column[0].value);
+    for step in steps::over(context, len) {
+        let entries = &column[step?];
+        vectorized!(|simd| up.pass(simd, entries.iter(), table));
+    }
+    let mut down = Walk::new(first_cluster, column[len - 1].value);
+    for step in steps::over(context, len) {
+        let from_top = step?;
+        let entries = &column[len - from_top.end..len - from_top.start];
+        vectorized!(|simd| down.pass(simd, entries.iter().rev(), table));
+    }
+    Ok(())
+}
+
+/// A walk along a column in one direction, with a lane for each of its clusters.
+struct Walk {
+    clusters: [f64; WALKED],
+    /// The value that it has reached.
+    position: f64,
+    /// How many rows lie behind it.
+    passed: [f64; WALKED],
+    /// The summed distance to those.
+    sums: [f64; WALKED],
+}
+
+impl Walk {
+    fn new(first_cluster: usize, position: f64) -> Self {
+        let clusters = std::array::from_fn(|lane| (first_cluster + lane) as f64);
+        Self { clusters, position, passed: [0.0; WALKED], sums: [0.0; WALKED] }
+    }
+
+    /// Adds to each entry's row its distances to the rows already passed.
+    #[inline(always)]
+    fn pass<'a, S: Simd>(&mut self, simd: S, entries: impl Iterator<Item = &'a Entry>, table: &mut [Sums]) {
+        let zero = f64x8::splat(simd, 0.0);
+        let one = f64x8::splat(simd, 1.0);
+        let clusters = f64x8::load_array(simd, self.clusters);
+        let mut position = self.position;
+        let mut passed = f64x8::load_array(simd, self.passed);
+        let mut sums = f64x8::load_array(simd, self.sums);
+        for entry in entries {
+            sums += passed * (entry.value - position).abs();
+            let total = &mut table[entry.row as usize].0;
+            (f64x8::load_array_ref(simd, total) + sums).store_array(total);
+            passed += clusters.simd_eq(f64::from(entry.cluster)).select(one, zero);
+            position = entry.value;
+        }
+        self.position = position;
+        passed.store_array(&mut self.passed);
+        sums.store_array(&mut self.sums);
+    }
+}
+
+/// Gives each query its sums to a `batch` of clusters.
+fn read_tables(tables: &[Vec<Sums>], batch: Range<usize>, clusters: &Clusters, queries: &[u32], parts: &mut [Parts]) {
+    for (&row, parts) in queries.iter().zip(parts) {
+        for (place, cluster) in batch.clone().enumerate() {
+            let Sums(sums) = &tables[place / WALKED][row as usize];
+            parts.take(clusters, row, cluster, sums[place % WALKED]);
+        }
     }
 }

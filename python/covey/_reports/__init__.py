@@ -1,0 +1,1 @@
+"""What the scores and workflows return, and how each is shown."""

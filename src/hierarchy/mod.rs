@@ -1,0 +1,3 @@
+//! Rows joined into ever larger sets.
+
+pub mod forest;

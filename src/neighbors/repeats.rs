@@ -1,0 +1,127 @@
+//! Rows with equal coordinates. No box can tell them apart, so a tree search takes each such group as one heavy row.
+
+use std::hash::Hasher;
+
+use rustc_hash::{FxHashMap, FxHasher};
+
+use crate::distance::geometry::Points;
+use crate::error::{Error, Result};
+use crate::float::Float;
+use crate::matrix::Weights;
+use crate::memory;
+use crate::parallel::{Context, blocks, rows_per_task};
+use crate::random::Random;
+use crate::shortcuts::Shortcut;
+use crate::simd::LANES;
+
+/// Merging pays once a row has about this many copies, since a leaf is searched whole.
+const MANY_COPIES: usize = LANES / 2;
+/// Fewer rows than this take little time even as all pairs.
+const FEW_ROWS: usize = 4096;
+/// Hashing or comparing a coordinate takes about as long as this many kernel terms.
+const HASH_COST: usize = 64;
+
+pub struct Repeats {
+    /// The first row of each group, in order.
+    pub firsts: Vec<u32>,
+    /// For each row, the first of its group.
+    pub first_of: Vec<u32>,
+}
+
+impl Repeats {
+    /// `None` if few rows repeat, or if the metric may hold equal rows apart. All blank rows form one group.
+    pub fn find<T: Float>(context: &Context, points: &Points<T>) -> Result<Option<Self>> {
+        let allows = points.measure().allows;
+        let equal_rows_coincide = allows.triangle_inequality || allows.tree.is_some();
+        if !equal_rows_coincide || !Shortcut::MergedRepeats.is_taken(seem_many(points)?) {
+            return Ok(None);
+        }
+        let repeats = Self::by_hash(context, points)?;
+        Ok(repeats.are_equal(context, points)?.then_some(repeats))
+    }
+
+    fn by_hash<T: Float>(context: &Context, points: &Points<T>) -> Result<Self> {
+        let rows = points.original.rows();
+        let size = task_rows(points);
+        let mut hashes = memory::zeros::<u64>(rows)?;
+        context.map_with(hashes.chunks_mut(size).enumerate(), |buffer, (block, hashes)| {
+            for (row, out) in (block * size..).zip(hashes) {
+                *out = hash(points, row as u32, buffer)?;
+            }
+            Ok(())
+        })?;
+        let mut seen = FxHashMap::default();
+        let mut repeats = Self { firsts: Vec::new(), first_of: memory::with_capacity(rows)? };
+        for block in blocks(rows, size) {
+            context.check()?;
+            seen.try_reserve(size).map_err(|_| Error::OutOfMemory("cannot allocate a table of rows".into()))?;
+            for row in block {
+                let first = *seen.entry(hashes[row]).or_insert(row as u32);
+                repeats.first_of.push(first);
+                if first as usize == row {
+                    memory::push(&mut repeats.firsts, first)?;
+                }
+            }
+        }
+        Ok(repeats)
+    }
+
+    /// False if two different rows share a hash.
+    fn are_equal<T: Float>(&self, context: &Context, points: &Points<T>) -> Result<bool> {
+        let found = context.map_with(blocks(self.first_of.len(), task_rows(points)), |pair: &mut Vec<f64>, rows| {
+            for row in rows {
+                points.exact_rows(&[row as u32, self.first_of[row]], pair)?;
+                let (own, first) = pair.split_at(pair.len() / 2);
+                if own != first {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        })?;
+        Ok(!found.contains(&false))
+    }
+
+    /// For each row: its group's weight if it is the first, and else 0.
+    pub fn summed(&self, weights: Weights) -> Result<Vec<f64>> {
+        let mut sums = memory::zeros::<f64>(self.first_of.len())?;
+        for (row, &first) in self.first_of.iter().enumerate() {
+            sums[first as usize] += weights.of(row);
+        }
+        Ok(sums)
+    }
+
+    /// Gives each row the value of the first of its group.
+    pub fn share<V: Copy>(&self, values: &mut [V]) {
+        for (row, &first) in self.first_of.iter().enumerate() {
+            values[row] = values[first as usize];
+        }
+    }
+}
+
+fn task_rows<T: Float>(points: &Points<T>) -> usize {
+    rows_per_task(HASH_COST * points.stored().columns())
+}
+
+fn hash<T: Float>(points: &Points<T>, row: u32, buffer: &mut Vec<f64>) -> Result<u64> {
+    points.exact_rows(&[row], buffer)?;
+    // Adding zero gives both zeros the same bits.
+    buffer.iter_mut().for_each(|value| *value += 0.0);
+    let mut hasher = FxHasher::default();
+    hasher.write(bytemuck::cast_slice(buffer));
+    Ok(hasher.finish())
+}
+
+/// Among 2√n rows drawn from n, two pairs are equal for each copy that a row has on average.
+fn seem_many<T: Float>(points: &Points<T>) -> Result<bool> {
+    let rows = points.original.rows();
+    if rows < FEW_ROWS {
+        return Ok(false);
+    }
+    let mut random = Random::new(0, 0);
+    let mut buffer = Vec::new();
+    let drawn = (0..2 * rows.isqrt()).map(|_| hash(points, random.below(rows) as u32, &mut buffer));
+    let mut hashes = drawn.collect::<Result<Vec<u64>>>()?;
+    hashes.sort_unstable();
+    let equal_pairs: usize = hashes.chunk_by(|a, b| a == b).map(|equal| equal.len() * (equal.len() - 1) / 2).sum();
+    Ok(equal_pairs >= 2 * MANY_COPIES)
+}
