@@ -98,7 +98,7 @@ def test_a_newer_format_and_a_pickle_are_refused(path):
     with pytest.raises(ValueError, match="version 3, from a newer covey"):
         covey.load(path)
     with zipfile.ZipFile(path, "w") as archive:
-        document = {"format": 1, "estimator": "KMeans", "parameters": {"init": {"array": "0.npy"}}}
+        document = {"format": 2, "estimator": "KMeans", "parameters": {"init": {"array": "0.npy"}}}
         archive.writestr("model.json", json.dumps(document))
         with archive.open("0.npy", "w") as member:
             np.save(member, np.array([{}]))
