@@ -25,6 +25,8 @@ pub enum Shortcut {
     Mirror,
     /// Among few targets, the rows fill the lanes.
     RowsInLanes,
+    /// The leaves of a tree are kept as panels.
+    PackedLeaves,
 }
 
 const BY_COST: u8 = 0;

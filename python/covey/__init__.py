@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from covey import metrics
 from covey._covey_core import __version__
+from covey._linkage import linkage
 from covey._reports.comparison import Comparison
 from covey._reports.groups import GroupModels
 from covey._runtime import show_config
@@ -13,8 +14,10 @@ from covey._workflows.eps import k_distances, suggest_eps
 if TYPE_CHECKING:
     from covey import dask as dask
     from covey import plot as plot
+    from covey._estimators.agglomerative import AgglomerativeClustering
     from covey._estimators.dbscan import DBSCAN
     from covey._estimators.fuzzy import FuzzyCMeans
+    from covey._estimators.hdbscan import HDBSCAN
     from covey._estimators.kmeans import KMeans, kmeans_plusplus
     from covey._estimators.kmedoids import KMedoids
     from covey._estimators.som import SOM
@@ -24,7 +27,9 @@ if TYPE_CHECKING:
 
 __all__ = [
     "DBSCAN",
+    "HDBSCAN",
     "SOM",
+    "AgglomerativeClustering",
     "Comparison",
     "FuzzyCMeans",
     "GroupModels",
@@ -35,6 +40,7 @@ __all__ = [
     "fit_groups",
     "k_distances",
     "kmeans_plusplus",
+    "linkage",
     "load",
     "metrics",
     "save",
@@ -45,8 +51,10 @@ __all__ = [
 
 # These import scikit-learn, which takes a second, so they load on first use.
 _HOMES = {
+    "AgglomerativeClustering": "_estimators.agglomerative",
     "DBSCAN": "_estimators.dbscan",
     "FuzzyCMeans": "_estimators.fuzzy",
+    "HDBSCAN": "_estimators.hdbscan",
     "KMeans": "_estimators.kmeans",
     "KMedoids": "_estimators.kmedoids",
     "SOM": "_estimators.som",

@@ -9,13 +9,16 @@ _Integers: TypeAlias = NDArray[np.integer[Any]]
 _Weights: TypeAlias = _Floats | None
 # A second table, columns of a precomputed matrix, or the rows themselves.
 _Targets: TypeAlias = _Floats | NDArray[np.uint32] | None
-_Method: TypeAlias = KMeans | KMedoids | Dbscan | FuzzyCMeans | Som
+_Method: TypeAlias = KMeans | KMedoids | Dbscan | FuzzyCMeans | Som | Hdbscan | Agglomerative
 _Failures: TypeAlias = list[tuple[int, Exception]]
 
 __all__ = [
     "PLANE_ROWS",
     "SKIPPED",
+    "Agglomerative",
+    "AgglomerativeModel",
     "Cells",
+    "CondensedTree",
     "Contingency",
     "CoreIndex",
     "Dbscan",
@@ -28,6 +31,8 @@ __all__ = [
     "Grid",
     "GroupFits",
     "Grouping",
+    "Hdbscan",
+    "HdbscanModel",
     "Information",
     "KMeans",
     "KMeansModel",
@@ -114,12 +119,45 @@ class _Sample(Protocol):
     size: int
     seed: int
 
+@type_check_only
+class _Hierarchy(Protocol):
+    linkage: _Floats
+    cores: _Floats
+    weights: _Weights
+
 class FlawError(ValueError):
     table: str
     row: int
     column: int | None
     finding: str
     advice: str
+
+@final
+class Agglomerative:
+    def __new__(cls, *, rule: str, clusters: int, height: float | None) -> Self: ...
+    def cut(self, linkage: _Floats, runner: Runner) -> _Integers: ...
+
+@final
+class AgglomerativeModel:
+    @property
+    def linkage(self) -> _Floats: ...
+
+@final
+class CondensedTree:
+    @property
+    def parents(self) -> _Integers: ...
+    @property
+    def births(self) -> _Floats: ...
+    @property
+    def deaths(self) -> _Floats: ...
+    @property
+    def weights(self) -> _Floats: ...
+    @property
+    def owners(self) -> _Integers: ...
+    @property
+    def last_clusters(self) -> _Integers: ...
+    @property
+    def levels(self) -> _Floats: ...
 
 @final
 class Cells:
@@ -227,6 +265,27 @@ class Grouping:
     def order(self) -> _Integers: ...
     @property
     def ends(self) -> _Integers: ...
+
+@final
+class Hdbscan:
+    def __new__(
+        cls, *, min_samples: int, min_size: int, max_size: int | None, leaves: bool, epsilon: float, allows_root: bool
+    ) -> Self: ...
+    def recut(self, metric: Metric, tree: _Hierarchy, runner: Runner) -> Fit: ...
+    def condense(self, tree: _Hierarchy, runner: Runner) -> CondensedTree: ...
+
+@final
+class HdbscanModel:
+    @property
+    def linkage(self) -> _Floats: ...
+    @property
+    def cores(self) -> _Floats: ...
+    @property
+    def probabilities(self) -> _Floats: ...
+    @property
+    def outlier_scores(self) -> _Floats: ...
+    @property
+    def reaches(self) -> _Floats: ...
 
 @final
 class Information:

@@ -21,7 +21,8 @@ pub trait Export {
 /// Evaluates `$body` with `$method` as the core's method inside the Python object `$object`.
 macro_rules! with_method {
     ($object:expr, |$method:ident| $body:expr) => {
-        with_method!($object, $method, $body, kmeans::KMeans, kmedoids::KMedoids, dbscan::Dbscan, fuzzy::FuzzyCMeans, som::Som)
+        with_method!($object, $method, $body, kmeans::KMeans, kmedoids::KMedoids, dbscan::Dbscan, fuzzy::FuzzyCMeans, som::Som,
+            hierarchy::Hdbscan, hierarchy::Agglomerative)
     };
     ($object:expr, $method:ident, $body:expr, $($module:ident::$class:ident),+) => {
         $(if let Ok(object) = $object.cast::<$crate::bindings::$module::$class>() {

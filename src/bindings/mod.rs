@@ -6,6 +6,7 @@ mod distance;
 mod errors;
 mod fuzzy;
 mod groups;
+mod hierarchy;
 mod kmeans;
 mod kmedoids;
 mod labels;
@@ -35,6 +36,7 @@ mod native {
         errors::FlawError,
         fuzzy::{FuzzyCMeans, FuzzyModel, fuzzy_objective, memberships},
         groups::{GroupFits, check_groups, fit_groups},
+        hierarchy::{Agglomerative, AgglomerativeModel, CondensedTree, Hdbscan, HdbscanModel},
         kmeans::{KMeans, KMeansModel, kmeans_plusplus},
         kmedoids::{KMedoids, KMedoidsModel},
         labels::{

@@ -92,6 +92,17 @@ impl<T: Float> Boxes<T> {
         &self.ends[node.index() * self.depth..][..self.depth]
     }
 
+    /// Widens the boxes above a `leaf` to hold a `point`.
+    pub fn include(&mut self, tree: &Tree, leaf: usize, point: &[T]) {
+        let mut next = Some(tree.root());
+        while let Some(node) = next {
+            for (ends, &value) in self.ends[node.index() * self.depth..].iter_mut().zip(point) {
+                *ends = [ends[0].lesser(value), ends[1].greater(value)];
+            }
+            next = node.children().map(|[left, right]| if leaf < left.end { left } else { right });
+        }
+    }
+
     /// Whether a computed distance never falls as one difference grows, so that no row of a box is nearer than its
     /// nearest point is. Powers are approximated, and so could fall by a rounding.
     pub fn is_monotone(&self) -> bool {

@@ -31,13 +31,17 @@ pub struct Repeats {
 impl Repeats {
     /// `None` if few rows repeat, or if the metric may hold equal rows apart. All blank rows form one group.
     pub fn find<T: Float>(context: &Context, points: &Points<T>) -> Result<Option<Self>> {
-        let allows = points.measure().allows;
-        let equal_rows_coincide = allows.triangle_inequality || allows.tree.is_some();
-        if !equal_rows_coincide || !Shortcut::MergedRepeats.is_taken(seem_many(points)?) {
+        if Shortcut::MergedRepeats.is_taken(seem_many(points)?) { Self::however_few(context, points) } else { Ok(None) }
+    }
+
+    /// Like [`Self::find`], for a method that even one large group would slow down.
+    pub fn however_few<T: Float>(context: &Context, points: &Points<T>) -> Result<Option<Self>> {
+        if points.plan.has_gaps || points.measure().allows.apart_from_itself {
             return Ok(None);
         }
         let repeats = Self::by_hash(context, points)?;
-        Ok(repeats.are_equal(context, points)?.then_some(repeats))
+        let any_repeats = repeats.firsts.len() < repeats.first_of.len();
+        Ok((any_repeats && repeats.are_equal(context, points)?).then_some(repeats))
     }
 
     fn by_hash<T: Float>(context: &Context, points: &Points<T>) -> Result<Self> {
@@ -69,7 +73,7 @@ impl Repeats {
     /// False if two different rows share a hash.
     fn are_equal<T: Float>(&self, context: &Context, points: &Points<T>) -> Result<bool> {
         let found = context.map_with(blocks(self.first_of.len(), task_rows(points)), |pair: &mut Vec<f64>, rows| {
-            for row in rows {
+            for row in rows.filter(|&row| self.first_of[row] as usize != row) {
                 points.exact_rows(&[row as u32, self.first_of[row]], pair)?;
                 let (own, first) = pair.split_at(pair.len() / 2);
                 if own != first {

@@ -4,6 +4,7 @@
 //! That is what makes every result bit-identical at any thread count.
 
 mod executor;
+pub mod steps;
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

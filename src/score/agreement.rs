@@ -2,10 +2,10 @@
 
 use super::contingency::{Cell, Contingency, Dense};
 use super::labels::Labels;
-use super::steps;
 use crate::error::Result;
 use crate::matrix::Weights;
 use crate::memory;
+use crate::parallel::steps;
 use crate::parallel::{Context, Pacer};
 
 /// A count that is this much less likely than the likeliest adds less than a rounding, and so do all beyond it.

@@ -5,10 +5,10 @@
 use std::ops::Range;
 
 use super::labels::{Encoded, LABELS_PER_TASK, Labels, Span};
-use super::steps;
 use crate::error::{Result, ensure};
 use crate::matrix::{Groups, Weights};
 use crate::memory;
+use crate::parallel::steps;
 use crate::parallel::{Context, blocks};
 use crate::vectorized;
 

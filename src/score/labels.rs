@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::numbering::Numbering;
-use super::steps;
 use crate::error::{Result, ensure};
 use crate::memory;
+use crate::parallel::steps;
 use crate::parallel::{Context, blocks};
 use crate::vectorized;
 

@@ -6,4 +6,3 @@ pub mod dispersion;
 pub mod labels;
 mod numbering;
 pub mod silhouette;
-mod steps;

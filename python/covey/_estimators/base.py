@@ -80,7 +80,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
         table = read_rows(X, self._metric(), self.n_jobs)
         weights = weights_for(table, sample_weight)
         setup, fit = self._fit(table, weights)
-        return self._keep(self._state(table, setup, fit))
+        return self._keep(self._state(table._replace(weights=weights), setup, fit))
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Integers:
         """Fit, and return ``labels_``."""
@@ -187,7 +187,5 @@ def weights_for(table: Table, sample_weight: Any) -> Weights:
 
 def require_covey(estimator: Any, function: str) -> Clusterer:
     if not isinstance(estimator, Clusterer):
-        raise TypeError(
-            f"{function} takes a KMeans, KMedoids, DBSCAN, FuzzyCMeans or SOM of covey's, got {quoted(estimator)}"
-        )
+        raise TypeError(f"{function} takes one of covey's estimators, got {quoted(estimator)}")
     return estimator

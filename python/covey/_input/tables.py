@@ -17,7 +17,7 @@ from covey._input.numbers import GOWER_ADVICE, holds_vectors, is_sparse, real_ar
 from covey._input.pairing import check_column_order, check_latitude_first
 from covey._runtime import run, warn
 from covey._text import quoted
-from covey._types import Floats
+from covey._types import Floats, Weights
 
 EUCLIDEAN = read_metric("euclidean")
 _NATIVE = (np.dtype(np.float32), np.dtype(np.float64))
@@ -31,6 +31,8 @@ class Table(NamedTuple):
     index: Any = None
     # The user's own rows, where they are more than the matrix.
     source: Any = None
+    # Of the rows, once a fit has read them.
+    weights: Weights = None
 
 
 class _Numbers(NamedTuple):
@@ -72,6 +74,13 @@ def read_pair(X: Any, Y: Any, metric: Metric, n_jobs: int | None) -> tuple[Table
     check_column_order("X", names_of(sides["X"]), "Y", names_of(sides["Y"]))
     rows, targets = _read(sides, metric, n_jobs, by_column=False)
     return rows, targets
+
+
+def holds_condensed(X: Any) -> bool:
+    """Whether ``X`` is a flat array or list of numbers, as ``pdist`` gives."""
+    if isinstance(X, np.ndarray):
+        return X.ndim == 1 and X.dtype.kind in "iuf"
+    return isinstance(X, list | tuple) and len(X) > 0 and np.isscalar(X[0])
 
 
 def read_start(init: Any, table: Table) -> Floats:

@@ -54,7 +54,8 @@ class _Models(Mapping[Any, Any]):
             job, fits, group = self._places[key]
             model: Clusterer = type(self._template)()
             model.__dict__.update(self._template.__dict__)  # clone takes longer than the fit
-            model._keep(model._state(job.batch.table_of(group), job.setup, fits.get(group)))
+            weights = None if job.groups.weights is None else job.groups.weights[job.batch.span(group)]
+            model._keep(model._state(job.batch.table_of(group)._replace(weights=weights), job.setup, fits.get(group)))
             self._made.setdefault(key, model)
         return self._made[key]
 
@@ -81,7 +82,7 @@ def fit_groups(
 
     Parameters
     ----------
-    estimator : KMeans, KMedoids, DBSCAN, FuzzyCMeans or SOM
+    estimator : any of covey's estimators
         Its ``n_jobs`` and ``verbose`` apply to the whole call.
     X : table, 3-D array, or list or dict of tables
     groups : array-like of shape (n_samples,), column name or list of column names

@@ -12,9 +12,11 @@ from typing import Any
 import numpy as np
 
 from covey._covey_core import __version__
+from covey._estimators.agglomerative import AgglomerativeClustering
 from covey._estimators.base import Clusterer
 from covey._estimators.dbscan import DBSCAN
 from covey._estimators.fuzzy import FuzzyCMeans
+from covey._estimators.hdbscan import HDBSCAN
 from covey._estimators.kmeans import KMeans
 from covey._estimators.kmedoids import KMedoids
 from covey._estimators.som import SOM
@@ -24,7 +26,9 @@ from covey._workflows.values import Reader, Writer
 
 FORMAT_VERSION = 2
 _DOCUMENT = "model.json"
-_ESTIMATORS = {kind.__name__: kind for kind in (KMeans, KMedoids, DBSCAN, FuzzyCMeans, SOM)}
+_ESTIMATORS = {
+    kind.__name__: kind for kind in (KMeans, KMedoids, DBSCAN, FuzzyCMeans, SOM, HDBSCAN, AgglomerativeClustering)
+}
 # Where scikit-learn keeps the choice of set_output.
 _OUTPUT_CHOICE = "_sklearn_output_config"
 # What the zip, JSON and NumPy readers raise on bytes that they cannot follow.
@@ -48,7 +52,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     The file appears whole or not at all: if writing fails, an older file at ``path`` stays as it was.
     """
     if type(model) not in _ESTIMATORS.values():
-        raise TypeError(f"save takes a KMeans, KMedoids, DBSCAN, FuzzyCMeans or SOM of covey's, got {quoted(model)}")
+        raise TypeError(f"save takes one of covey's estimators, got {quoted(model)}")
     model._require_fitted()
     fitted = _fitted(model, vars(model))
     if "_medoid_rows" in fitted:

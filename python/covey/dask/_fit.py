@@ -14,6 +14,7 @@ from covey._estimators.base import Clusterer, Setup, require_covey
 from covey._estimators.dbscan import DBSCAN
 from covey._estimators.kmedoids import KMedoids
 from covey._estimators.som import SOM
+from covey._estimators.trees import TreeClusterer
 from covey._input.frames import opened
 from covey._input.tables import Table
 from covey._runtime import run
@@ -53,6 +54,11 @@ def fit(estimator: Any, X: Any, *, sample_weight: Any = None) -> Any:
     sample_weight : Dask array or Series, or array-like, of shape (n_samples,), optional
     """
     model = require_covey(estimator, "covey.dask.fit")
+    if isinstance(model, TreeClusterer):
+        raise TypeError(
+            f"{type(model).__name__} needs all rows at once; fit it in memory, to a sample if need be, and label all "
+            "rows with covey.dask.predict"
+        )
     if isinstance(model, SOM) and model.algorithm == "online":
         raise ValueError("algorithm='online' visits one row at a time; on Dask use algorithm='batch'")
     check_indexes(X=X, sample_weight=sample_weight)
@@ -67,7 +73,7 @@ def predict(model: Any, X: Any) -> da.Array:
     """Each row's label under a fitted ``model``, as a Dask array with the chunks of ``X``."""
     require_covey(model, "covey.dask.predict")._require_fitted()
     light = copy.copy(model).set_params(n_jobs=1 if model.n_jobs is None else model.n_jobs, verbose=False)
-    remote = shipped(light if isinstance(model, DBSCAN) else _without_rows(light))
+    remote = shipped(light if isinstance(model, DBSCAN | TreeClusterer) else _without_rows(light))
     parts = [
         da.from_delayed(later(_predict, number)(remote, part), (length,), np.int32)
         for number, (part, length) in enumerate(zip(*row_blocks(X, "X", lasting=True), strict=True))

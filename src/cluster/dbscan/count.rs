@@ -4,7 +4,7 @@ use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::Weights;
 use crate::memory;
-use crate::neighbors::kth::needed_weight;
+use crate::neighbors::gather::needed_weight;
 use crate::neighbors::radius::{Search, Visitor};
 use crate::neighbors::tree::{Node, Tree, each_panel};
 use crate::parallel::Context;

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::hierarchy::forest::Forest;
 use crate::matrix::Weights;
 use crate::memory;
-use crate::neighbors::kth::needed_weight;
+use crate::neighbors::gather::needed_weight;
 use crate::parallel::{Context, blocks};
 
 /// `graph` is square.

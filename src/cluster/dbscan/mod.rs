@@ -21,7 +21,7 @@ use crate::float::Float;
 use crate::matrix::{Weights, Width, all_ids};
 use crate::memory;
 use crate::neighbors::boxes::Index;
-use crate::neighbors::kth::needed_weight;
+use crate::neighbors::gather::needed_weight;
 use crate::neighbors::radius::Search;
 use crate::neighbors::repeats::Repeats;
 use crate::neighbors::sorted_copy::{self, to_row_order, with_sorted_copy};

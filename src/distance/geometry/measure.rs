@@ -72,6 +72,11 @@ impl Measure<'_> {
         matches!(self.finish(), Some(Finish::Square | Finish::Root | Finish::Angle))
     }
 
+    /// Whether the distance is the Euclidean one between coordinates.
+    pub fn is_euclidean(&self) -> bool {
+        self.finish() == Some(Finish::Root)
+    }
+
     /// Whether the coordinates are unit vectors, or blank.
     #[inline]
     pub fn compares_directions(&self) -> bool {

@@ -133,13 +133,46 @@ pub struct Radius<'a, T: Float> {
     measure: Measure<'a>,
     inner: Lanes<T>,
     outer: Lanes<T>,
+    shell: Shell,
     bytes: Option<Bytes>,
 }
 
-struct Bytes {
+/// The rows of one table rounded to bytes, for both sides of a tile.
+pub struct Bytes {
     queries: Sketch,
     rows: Sketch,
-    shell: [f32; 2],
+    /// From lengths between coordinates to those between the rounded rows.
+    scale: f64,
+}
+
+impl Bytes {
+    /// `None` unless they are worth it for a search of all rows among themselves.
+    pub fn of<T: Float>(context: &Context, points: &Points<T>) -> Result<Option<Self>> {
+        let matrix = points.coordinates();
+        let applies = points.measure().allows_filters() && !points.has_blanks();
+        if !applies || !sketch::is_worthwhile(matrix, matrix.rows(), 1) {
+            return Ok(None);
+        }
+        let frame = Frame::new(points);
+        let queries = Sketch::signed(context, &frame, matrix)?;
+        let rows = Sketch::unsigned(context, &frame, matrix)?;
+        Ok(queries.zip(rows).map(|(queries, rows)| Self { queries, rows, scale: frame.scale.to_f64() }))
+    }
+
+    /// For each query: the `rows` that may lie within its own length.
+    pub fn maybe_within(
+        &self,
+        queries: &[u32],
+        lengths: impl Iterator<Item = f64>,
+        rows: &[u32],
+        panel: &mut Panel<i32>,
+    ) -> [u64; LANES] {
+        let mut outer = Lanes::default();
+        outer.iter_mut().zip(lengths).for_each(|(outer, length)| *outer = ((length * self.scale) as f32).next_up());
+        let mut doubtful = [0; LANES];
+        self.rows.within(&self.queries, (queries, rows), (-1.0, &outer), panel, [&mut [0; LANES], &mut doubtful]);
+        doubtful
+    }
 }
 
 impl<'a, T: Float> Radius<'a, T> {
@@ -147,23 +180,21 @@ impl<'a, T: Float> Radius<'a, T> {
         let shell = Shell::new(rows, radius);
         let limit = |length| Lanes::splat(T::from_f64(rows.measure().squared_at(length)));
         let measure = rows.measure().squared();
-        Self { queries, rows, radius, measure, inner: limit(shell.inner), outer: limit(shell.outer), bytes: None }
+        Self {
+            queries,
+            rows,
+            radius,
+            measure,
+            inner: limit(shell.inner),
+            outer: limit(shell.outer),
+            shell,
+            bytes: None,
+        }
     }
 
     /// For a search of all rows among themselves, which is worth rounding them to bytes.
     pub fn among(context: &Context, points: &'a Points<'a, T>, radius: f64) -> Result<Self> {
-        let mut within = Self::new(points, points, radius);
-        let matrix = points.coordinates();
-        if points.measure().allows_filters() && !points.has_blanks() && sketch::is_worthwhile(matrix, matrix.rows(), 1)
-        {
-            let frame = Frame::new(points);
-            let shell = Shell::new(points, radius);
-            let shell = [shell.inner, shell.outer].map(|length| (length * frame.scale.to_f64()) as f32);
-            let queries = Sketch::signed(context, &frame, matrix)?;
-            let rows = Sketch::unsigned(context, &frame, matrix)?;
-            within.bytes = queries.zip(rows).map(|(queries, rows)| Bytes { queries, rows, shell });
-        }
-        Ok(within)
+        Ok(Self { bytes: Bytes::of(context, points)?, ..Self::new(points, points, radius) })
     }
 
     /// The `lanes` of `rows` that float64 puts within the radius.
@@ -181,7 +212,14 @@ impl<T: Float> Within<T> for Radius<'_, T> {
         let mut doubts = [0; LANES];
         let mut queries = queries;
         if let Some(sketches) = &self.bytes {
-            sketches.rows.within(&sketches.queries, (queries, rows), sketches.shell, bytes, [near, &mut doubts]);
+            let [inner, outer] = [self.shell.inner, self.shell.outer].map(|length| (length * sketches.scale) as f32);
+            sketches.rows.within(
+                &sketches.queries,
+                (queries, rows),
+                (inner, &Lanes::splat(outer)),
+                bytes,
+                [near, &mut doubts],
+            );
             open_places.clear();
             open_places.extend((0..queries.len()).filter(|&place| doubts[place] != 0));
             open_queries.clear();

@@ -7,8 +7,8 @@ use crate::distance::source::{Source, Sweeper};
 use crate::error::Result;
 use crate::float::Float;
 use crate::parallel::Context;
+use crate::parallel::steps;
 use crate::score::labels::UNCLUSTERED;
-use crate::score::steps;
 use crate::simd::{LANES, Lanes, first_lanes};
 use crate::vectorized;
 

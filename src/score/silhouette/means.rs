@@ -10,8 +10,8 @@ use crate::float::Float;
 use crate::matrix::{Matrix, Weights};
 use crate::memory;
 use crate::moments::Moments;
+use crate::parallel::steps;
 use crate::parallel::{Context, blocks};
-use crate::score::steps;
 use crate::simd::{LANES, Lanes};
 use crate::vectorized;
 

@@ -8,8 +8,8 @@ use crate::distance::source::{Source, Sweeper, TILE_ROWS};
 use crate::error::Result;
 use crate::float::Float;
 use crate::memory;
+use crate::parallel::steps;
 use crate::parallel::{Context, Pacer};
-use crate::score::steps;
 use crate::simd::LANES;
 
 /// A computed mean distance may be this many roundings too low, so a cluster whose bound is that near is measured too.

@@ -5,8 +5,8 @@ use crate::distance::source::space::{Space, with_source};
 use crate::error::Result;
 use crate::memory;
 use crate::parallel::Context;
+use crate::parallel::steps;
 use crate::score::labels::{Encoded, Labels};
-use crate::score::steps;
 
 pub struct Report {
     /// The sampled rows, in order, which the next four describe; `None` if they describe all rows.

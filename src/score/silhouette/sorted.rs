@@ -11,9 +11,9 @@ use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::Matrix;
 use crate::memory;
+use crate::parallel::steps;
 use crate::parallel::{Context, blocks};
 use crate::score::labels::UNCLUSTERED;
-use crate::score::steps;
 use crate::vectorized;
 
 /// Clusters in one walk: their sums for a row fill a cache line.

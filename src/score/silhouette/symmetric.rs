@@ -11,8 +11,8 @@ use crate::distance::source::{Source, Sweeper};
 use crate::error::Result;
 use crate::float::Float;
 use crate::memory;
+use crate::parallel::steps;
 use crate::parallel::{Context, blocks};
-use crate::score::steps;
 use crate::simd::{LANES, Lanes};
 use crate::vectorized;
 

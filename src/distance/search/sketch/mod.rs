@@ -222,7 +222,7 @@ mod tests {
                 unwatched(1, |context| Sketch::signed(context, &sample.frame, sample.targets())).unwrap().unwrap();
             let all = ids(0..ROWS);
             for radius in sample.sorted_distances(0).into_iter().step_by(30) {
-                let shell = [(radius as f32).next_down(), (radius as f32).next_up()];
+                let shell = ((radius as f32).next_down(), &Lanes::splat((radius as f32).next_up()));
                 let mut inside = [0; LANES];
                 let mut doubtful = [0; LANES];
                 rows.within(&queries, (&all, &all), shell, &mut Panel::default(), [&mut inside, &mut doubtful]);

@@ -6,7 +6,7 @@ use super::rounding::Rounded;
 use super::{ByteProducts, EXPANSION_ERROR, RoundedLanes, Sketch};
 use crate::distance::kernel::panel::Panel;
 use crate::distance::kernel::{Ending, Rows, sweep};
-use crate::simd::{LANES, first_lanes};
+use crate::simd::{LANES, Lanes, first_lanes};
 use crate::vectorized;
 
 /// The lanes that are certain for one query. A NaN leaves a lane in neither mask.
@@ -21,7 +21,8 @@ struct Sides<'a> {
     rounded_queries: &'a [Rounded],
     rows: RoundedLanes,
     inner: f32,
-    outer: f32,
+    /// For each query.
+    outer: &'a Lanes<f32>,
     certain: &'a mut [Certain; LANES],
 }
 
@@ -36,7 +37,7 @@ impl<S: Simd> Ending<S, S::i32s> for Sides<'_> {
         let square = (dot - query.bias).to_float::<S::f32s>().mul_add(scale, squared_lengths);
         let margin = squared_lengths * EXPANSION_ERROR;
         let inner = -error + self.inner;
-        let outer = error + self.outer;
+        let outer = error + self.outer[place];
         // The square of `inner` keeps its sign, so that nothing is inside a negative radius.
         self.certain[place].inside |= (square + margin).simd_lt(inner * inner.abs()).to_bitmask() << lane;
         self.certain[place].outside |= (square - margin).simd_gt(outer * outer).to_bitmask() << lane;
@@ -49,7 +50,7 @@ impl Sketch {
         &self,
         signed: &Self,
         (queries, rows): (&[u32], &[u32]),
-        [inner, outer]: [f32; 2],
+        (inner, outer): (f32, &Lanes<f32>),
         panel: &mut Panel<i32>,
         [inside, doubtful]: [&mut [u64]; 2],
     ) {

@@ -1,0 +1,176 @@
+//! Clusters as a condensed matrix of their distances, which merges update (Lance and Williams 1967).
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::super::distinct::Distinct;
+use super::Rule;
+use super::rounds::{Clusters, Nearest};
+use crate::distance::source::{Source, Sweeper};
+use crate::error::{Error, Result};
+use crate::float::Float;
+use crate::memory;
+use crate::parallel::{Context, blocks};
+use crate::simd::LANES;
+
+/// Reading an entry from memory takes about as long as this many kernel terms.
+const ENTRY_COST: usize = 256;
+/// Clusters that one task takes through the matrix together, so that their columns share pages and cache lines.
+const TASK_CLUSTERS: usize = 32;
+const UNPAIRED: u32 = u32::MAX;
+
+pub struct Distances {
+    rule: Rule,
+    /// The bits of the costs of the pairs (a, b) with a < b, a after a. Threads write apart, but not in slices.
+    entries: Vec<AtomicU64>,
+    weights: Vec<f64>,
+    alive: Vec<u32>,
+    /// During a merge: the other of each cluster's pair.
+    partners: Vec<u32>,
+}
+
+/// A cluster's cost to another, and what that other weighs.
+#[derive(Clone, Copy)]
+struct Side {
+    cost: f64,
+    weight: f64,
+}
+
+impl Distances {
+    pub fn new<T: Float>(context: &Context, source: &dyn Source<T>, distinct: &Distinct, rule: Rule) -> Result<Self> {
+        let rows = &distinct.rows;
+        let pairs = rows.len() * (rows.len() - 1) / 2;
+        let matrix = Self {
+            rule,
+            entries: memory::zeros(pairs).map_err(|_| too_large(rule, rows.len(), pairs))?,
+            weights: memory::collected(rows.iter().map(|&row| distinct.weights().of(row as usize)))?,
+            alive: memory::collected(0..rows.len() as u32)?,
+            partners: memory::filled(UNPAIRED, rows.len())?,
+        };
+        context.begin("distances", rows.len());
+        context.map_with(blocks(rows.len(), LANES), |sweeper: &mut Sweeper<T>, block| {
+            let first = block.start;
+            sweeper.sweep(context, source, &rows[block.clone()], &rows[first..], |place, lanes, tile| {
+                for (a, distances) in (first + place..).zip(tile) {
+                    let others = (first + lanes.start).max(a + 1)..first + lanes.end;
+                    matrix.store_run(a, others.start, &distances[others.start - first - lanes.start..][..others.len()]);
+                }
+            })?;
+            context.advance(block.len());
+            Ok(())
+        })?;
+        Ok(matrix)
+    }
+
+    /// From the row `a` to consecutive later rows.
+    fn store_run<T: Float>(&self, a: usize, first: usize, distances: &[T]) {
+        for ((b, entry), distance) in (first..).zip(&self.entries[self.place(a, first)..]).zip(distances) {
+            let mut cost = distance.to_f64();
+            if self.rule == Rule::Ward {
+                cost *= cost * 2.0 / (self.weights[a].recip() + self.weights[b].recip());
+            }
+            entry.store(cost.to_bits(), Relaxed);
+        }
+    }
+
+    #[inline(always)]
+    fn place(&self, low: usize, high: usize) -> usize {
+        low * (2 * self.weights.len() - low - 1) / 2 + (high - low - 1)
+    }
+
+    #[inline(always)]
+    fn entry(&self, a: u32, b: u32) -> &AtomicU64 {
+        &self.entries[self.place(a.min(b) as usize, a.max(b) as usize)]
+    }
+
+    #[inline(always)]
+    fn cost(&self, a: u32, b: u32) -> f64 {
+        f64::from_bits(self.entry(a, b).load(Relaxed))
+    }
+
+    /// The cost to a merged pair that was `within` apart, of a cluster with this `weight` and these `sides` to it.
+    #[inline(always)]
+    fn combined(&self, [a, b]: [Side; 2], within: f64, weight: f64) -> f64 {
+        match self.rule {
+            Rule::Complete => a.cost.max(b.cost),
+            Rule::Single => a.cost.min(b.cost),
+            Rule::Average => (a.weight * a.cost + b.weight * b.cost) / (a.weight + b.weight),
+            Rule::Ward => {
+                let sum = (a.weight + weight) * a.cost + (b.weight + weight) * b.cost - weight * within;
+                sum.max(0.0) / (a.weight + b.weight + weight)
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn cost_to_pair(&self, cluster: u32, pair: [u32; 2], within: f64) -> Side {
+        let side = |part: u32| Side { cost: self.cost(cluster, part), weight: self.weights[part as usize] };
+        let weight = self.weights[cluster as usize];
+        Side { cost: self.combined([side(pair[0]), side(pair[1])], within, weight), weight }
+    }
+
+    /// Writes the cost from each of some `clusters` to a merged `pair`. Of two merged pairs, the lower does that.
+    fn update(&self, clusters: &[u32], pair: [u32; 2]) {
+        let within = self.cost(pair[0], pair[1]);
+        let weight = self.weights[pair[0] as usize] + self.weights[pair[1] as usize];
+        for &cluster in clusters {
+            let partner = self.partners[cluster as usize];
+            let cost = if partner == UNPAIRED {
+                self.cost_to_pair(cluster, pair, within).cost
+            } else if cluster < pair[0] {
+                let sides = [self.cost_to_pair(cluster, pair, within), self.cost_to_pair(partner, pair, within)];
+                self.combined(sides, self.cost(cluster, partner), weight)
+            } else {
+                continue;
+            };
+            self.entry(cluster, pair[0]).store(cost.to_bits(), Relaxed);
+        }
+    }
+
+    fn nearest_of(&self, context: &Context, queries: &[u32]) -> Result<Vec<Nearest>> {
+        let mut found = vec![Nearest::NONE; queries.len()];
+        for others in self.alive.chunks(LANES) {
+            context.check()?;
+            for (&query, nearest) in queries.iter().zip(&mut found) {
+                for &cluster in others.iter().filter(|&&cluster| cluster != query) {
+                    nearest.offer(query, Nearest { cluster, cost: self.cost(query, cluster) });
+                }
+            }
+        }
+        Ok(found)
+    }
+}
+
+impl Clusters for Distances {
+    fn nearest(&mut self, context: &Context, queries: &[u32]) -> Result<Vec<Nearest>> {
+        let context = context.sized(queries.len() * self.alive.len() * ENTRY_COST);
+        let size = queries.len().div_ceil(4).clamp(1, TASK_CLUSTERS);
+        memory::joined(&context.map(queries.chunks(size), |queries| self.nearest_of(&context, queries))?)
+    }
+
+    fn merge(&mut self, context: &Context, pairs: &[[u32; 2]]) -> Result<()> {
+        for &[kept, gone] in pairs {
+            self.partners[kept as usize] = gone;
+            self.partners[gone as usize] = kept;
+        }
+        self.alive.retain(|&cluster| self.partners[cluster as usize] > cluster);
+        let context = context.sized(pairs.len() * self.alive.len() * ENTRY_COST);
+        context.map(self.alive.chunks(TASK_CLUSTERS), |clusters| {
+            pairs.iter().for_each(|&pair| self.update(clusters, pair));
+            Ok(())
+        })?;
+        for &[kept, gone] in pairs {
+            self.weights[kept as usize] += self.weights[gone as usize];
+            self.partners[kept as usize] = UNPAIRED;
+        }
+        Ok(())
+    }
+}
+
+fn too_large(rule: Rule, rows: usize, pairs: usize) -> Error {
+    Error::OutOfMemory(format!(
+        "'{}' linkage under this metric keeps the distances of all pairs of {rows} rows, and their {:.1} GB do not fit; \
+         'ward' on rows, 'single', and 'average' under 'cosine' or 'sqeuclidean' take linear memory",
+        <&str>::from(rule),
+        pairs as f64 * 8e-9,
+    ))
+}

@@ -1,0 +1,86 @@
+//! A minimum spanning tree under the mutual reachability distance: the greatest of two rows' distance and their core
+//! distances (Campello and others 2015). With core distances of 0 that is the distance itself, for single linkage.
+//!
+//! One search gives each row its core distance and a short list of its nearest rows. Borůvka's rounds then join the
+//! components, and a row searches again only when its list cannot tell.
+
+mod boruvka;
+mod lists;
+
+use self::lists::Lists;
+use super::Edge;
+use super::distinct::{Distinct, is_blank};
+use crate::distance::source::Source;
+use crate::error::Result;
+use crate::float::Float;
+use crate::matrix::Weights;
+use crate::memory;
+use crate::neighbors::gather::{Gatherer, needed_weight};
+use crate::parallel::Context;
+
+pub struct SpanningTree {
+    pub edges: Vec<Edge>,
+    /// For each row: the distance within which rows weigh `min_samples`.
+    pub cores: Vec<f64>,
+}
+
+/// For single linkage: the edges among the `distinct` rows.
+pub(super) fn shortest_edges<T: Float>(
+    context: &Context,
+    source: &dyn Source<T>,
+    distinct: &Distinct,
+) -> Result<Vec<Edge>> {
+    let gatherer = Gatherer::new(context, source, memory::copied(&distinct.rows)?)?;
+    let lists = Lists::new(context, source, &gatherer, &gatherer.index.tree.order, Weights(None), 0.0)?;
+    boruvka::edges(context, source, &gatherer, lists, &memory::zeros(source.rows())?)
+}
+
+pub fn of_mutual_reachability<T: Float>(
+    context: &Context,
+    source: &dyn Source<T>,
+    weights: Weights,
+    min_samples: usize,
+) -> Result<SpanningTree> {
+    let distinct = Distinct::new(context, source, weights)?;
+    let gatherer = Gatherer::new(context, source, memory::copied(&distinct.rows)?)?;
+    let needed = needed_weight(min_samples);
+    let mut cores = memory::zeros(source.rows())?;
+    let lists = Lists::new(context, source, &gatherer, &gatherer.index.tree.order, distinct.weights(), needed)?;
+    lists.write_cores(&gatherer.index.tree.order, &mut cores);
+    // The first of the blank rows stands for them all, but they are no copies of it.
+    let core_of_blank = |row: usize| f64::from(weights.of(row) < needed);
+    let blanks = || (0..source.rows()).filter(|&row| is_blank(source, row));
+    blanks().for_each(|row| cores[row] = core_of_blank(row));
+
+    let mut edges = boruvka::edges(context, source, &gatherer, lists, &cores)?;
+    let followers = Lists::new(&context.quiet(), source, &gatherer, &distinct.weightless, distinct.weights(), needed)?;
+    followers.write_cores(&distinct.weightless, &mut cores);
+    for (place, &row) in distinct.weightless.iter().enumerate() {
+        let edge = followers.lightest_edge(place, row, &cores, |_| true).ok_or_else(|| lists::too_lonely(row))?;
+        memory::push(&mut edges, edge)?;
+    }
+    distinct.join_repeats(source, |first| cores[first], &mut edges)?;
+    for row in (0..source.rows()).filter(|&row| !is_blank(source, row)) {
+        cores[row] = cores[distinct.first_of(row)];
+    }
+    Ok(SpanningTree { edges, cores })
+}
+
+/// An edge of height 0 from each row without weight to the nearest that has some.
+pub(super) fn attach_weightless<T: Float>(
+    context: &Context,
+    source: &dyn Source<T>,
+    distinct: &Distinct,
+    edges: &mut Vec<Edge>,
+) -> Result<()> {
+    if distinct.weightless.is_empty() {
+        return Ok(());
+    }
+    let gatherer = Gatherer::new(context, source, memory::copied(&distinct.rows)?)?;
+    let lists = Lists::new(&context.quiet(), source, &gatherer, &distinct.weightless, Weights(None), 0.0)?;
+    for (place, &row) in distinct.weightless.iter().enumerate() {
+        let nearest = lists.of(place).next().ok_or_else(|| lists::too_lonely(row))?;
+        memory::push(edges, Edge { rows: [nearest.row, row], height: 0.0 })?;
+    }
+    Ok(())
+}
