@@ -47,6 +47,7 @@ def test_docstrings():
         ("photo_palette", "273,280 pixels"),
         ("segment_table", "Best: k=3"),
         ("gps_hot_spots", "3 hot spots"),
+        ("mixed_customers", "Best: k=3"),
         ("batch_of_stores", "groups fitted"),
     ],
 )
