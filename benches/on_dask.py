@@ -4,6 +4,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import dask.array as da
@@ -16,6 +17,7 @@ from timing import duration, table
 import covey
 import covey.dask
 from covey import _covey_core as core
+from covey._input.tables import read_table
 
 ROWS, COLUMNS, CLUSTERS, BLOCK, STEPS = 8_000_000, 32, 64, 1_000_000, 10
 LOCAL = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "silence_logs": 40}
@@ -60,14 +62,16 @@ def against_memory() -> None:
     model = covey.KMeans(CLUSTERS, init=block(0)[:CLUSTERS], max_iter=STEPS, tol=0)
     spread, rows = timed(lambda: covey.dask.fit(model, X), 3)[0], np.require(X.compute(), None, ["C", "A"])
     sizes = []
+    metric = core.Metric("euclidean")
 
     def ask(question: bytes) -> bytes:
-        answer = core.answer(question, rows, None, 0, (2, None))
+        answer = core.answer(question, metric, rows, None, 0, core.Runner(2))
         sizes.append((len(question), len(answer)))
         return answer
 
-    method = "kmeans", model._options(COLUMNS), ("euclidean", 2.0)
-    local = timed(lambda: core.fit_spread(method, rows[:1], None, ask, (2, None)), 3)[0]
+    method = model._setup(read_table(rows[:1])).method
+    blocks = SimpleNamespace(rows=ROWS, sample=rows[:1], sample_weights=None, ask=ask)
+    local = timed(lambda: core.fit_blocks(method, metric, blocks, core.Runner(2)), 3)[0]
     figures = f"on Dask {duration(spread)}, in memory without bounds {duration(local)}: {spread / local:.2f}x"
     print(f"{STEPS} steps, {ROWS:,} rows: {figures}")
     step = duration(2 * local / (STEPS + 1) / (ROWS / BLOCK))

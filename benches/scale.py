@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from timing import duration, measure, table
 
-from covey import DBSCAN, SOM, FuzzyCMeans, KMeans, KMedoids, metrics
+from covey import DBSCAN, HDBSCAN, SOM, FuzzyCMeans, KMeans, KMedoids, linkage, metrics
 
 
 def large() -> None:
@@ -43,6 +43,21 @@ def dbscan() -> None:
         timing, model = measure(fit), fit()
         found = f"{model.n_clusters_:,} | {np.mean(model.labels_ < 0):.0%}"
         print(f"| {rows:,} | {eps:g} | {found} | {duration(timing.seconds)} | {timing.megabytes:.0f} MB |", flush=True)
+
+
+def trees() -> None:
+    print("| job | time | added memory | a tenth of the rows | its added memory |\n|---|---|---|---|---|")
+    cases = [
+        ("HDBSCAN(50, min_samples=10)", HDBSCAN(50, min_samples=10).fit, 5 * 10**6, 2, "float64"),
+        ("HDBSCAN(50, min_samples=10)", HDBSCAN(50, min_samples=10).fit, 100_000, 384, "float32"),
+        ("Ward", linkage, 10**6, 2, "float64"),
+        ("Ward", linkage, 100_000, 32, "float64"),
+    ]
+    for name, call, rows, columns, dtype in cases:
+        X = table(rows, columns, 50, dtype)
+        timings = [measure(partial(call, part)) for part in (X, X[: rows // 10])]
+        figures = " | ".join(f"{duration(timing.seconds)} | {timing.megabytes:.0f} MB" for timing in timings)
+        print(f"| {name}, {rows:,} x {columns} {dtype} | {figures} |", flush=True)
 
 
 def silhouette(X: np.ndarray, n_jobs: int) -> Callable[[], Any]:
@@ -85,7 +100,7 @@ def threads() -> None:
 
 
 if __name__ == "__main__":
-    for section in (large, dbscan, threads):
+    for section in (large, dbscan, trees, threads):
         if "".join(sys.argv[1:]) in section.__name__:
             section()
             print()

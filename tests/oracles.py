@@ -31,6 +31,8 @@ ESTIMATORS = {
     "FuzzyCMeans": lambda: covey.FuzzyCMeans(3, random_state=0),
     "SOM": lambda: covey.SOM((4, 3), n_clusters=3, random_state=0),
 }
+# These need all rows at once, and came with format 2.
+TREES = {"HDBSCAN": lambda: covey.HDBSCAN(4), "AgglomerativeClustering": lambda: covey.AgglomerativeClustering(3)}
 
 
 def blobs(rows, columns, groups, spread=8.0, dtype="float64", seed=0):

@@ -1,4 +1,4 @@
-"""Laws that hold for all five estimators."""
+"""Laws that hold for all estimators."""
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse
-from oracles import ESTIMATORS, blobs, fitted_values
+from oracles import ESTIMATORS, TREES, blobs, fitted_values
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -54,9 +54,9 @@ FLAWS = {
 }
 
 
-@pytest.fixture(params=ESTIMATORS)
+@pytest.fixture(params=ESTIMATORS | TREES)
 def model(request):
-    return ESTIMATORS[request.param]()
+    return (ESTIMATORS | TREES)[request.param]()
 
 
 @pytest.mark.parametrize("container", CONTAINERS)
@@ -96,7 +96,8 @@ def test_a_mapped_file_in_one_width_predicts_in_the_other(model, tmp_path, dtype
 @pytest.mark.parametrize("columns", [3, 50])
 def test_any_thread_count_gives_the_same_bits(model, columns, dtype):
     data = blobs(9000 if columns == 3 else 3000, columns, 9, 1, dtype)[0]
-    model.set_params(**{"eps": 0.3 if columns == 3 else 8} if isinstance(model, DBSCAN) else {"n_clusters": 9})
+    wanted = {"eps": 0.3 if columns == 3 else 8, "n_clusters": 9}
+    model.set_params(**{name: wanted[name] for name in wanted.keys() & model.get_params().keys()})
     first, *others = (fitted_values(model.set_params(n_jobs=threads).fit(data)) for threads in (1, 2, 7))
     for other in others:
         np.testing.assert_equal(other, first)

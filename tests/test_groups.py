@@ -6,7 +6,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from oracles import ESTIMATORS, blobs, distances, fitted_values
+from oracles import ESTIMATORS, TREES, blobs, distances, fitted_values
 from sklearn.base import clone
 
 from covey import DBSCAN, KMeans, KMedoids, fit_groups
@@ -23,9 +23,9 @@ def assert_equals_lone_fits(estimator, result, tables, weights=None):
         np.testing.assert_equal(fitted_values(result.models[key]), fitted_values(alone))
 
 
-@pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.parametrize("name", ESTIMATORS | TREES)
 def test_each_model_is_the_fit_done_alone(name, dtype):
-    estimator, data, weights = ESTIMATORS[name](), X.astype(dtype), 1 + X[:, 0] % 1
+    estimator, data, weights = (ESTIMATORS | TREES)[name](), X.astype(dtype), 1 + X[:, 0] % 1
     result = fit_groups(estimator, data, KEYS, sample_weight=weights)
     masks = {key: key == KEYS for key in sorted(set(KEYS))}
     tables, parts = ({key: values[mask] for key, mask in masks.items()} for values in (data, weights))

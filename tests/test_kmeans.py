@@ -168,3 +168,29 @@ def test_predict_on_rows_that_are_sorted_for_many_centres(order, scale):
     model = KMeans(800, init=X[:800], max_iter=1).fit(X)
     X = np.asarray(X * scale, order=order)
     assert np.array_equal(model.predict(X), distances(X, model.cluster_centers_, "sqeuclidean").argmin(1))
+
+
+@pytest.mark.parametrize("clusters", [2, 3, 6])
+def test_a_few_far_rows_get_a_centre(clusters):
+    rng = np.random.default_rng(1)
+    truth = np.repeat(np.arange(clusters), [*[1500] * (clusters - 1), 8])
+    means = np.array([*([9 * place, 0] for place in range(clusters - 1)), [0, 30]])
+    X = means[truth] + rng.standard_normal((len(truth), 2))
+    best = KMeans(clusters, init=means).fit(X).inertia_
+    assert max(KMeans(clusters, random_state=seed).fit(X).inertia_ for seed in range(15)) < 1.01 * best
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize(("rows", "topics"), [(300, 3), (600, 6)])
+def test_short_texts_find_their_topics(rows, topics, metric):
+    rng = np.random.default_rng(2)
+    truth = rng.permutation(rows) % topics
+    words = np.column_stack(
+        [rng.integers(1500, size=(rows, 10)), 30 * truth[:, None] + rng.integers(30, size=(rows, 4))]
+    )
+    X = np.zeros((rows, 1500))
+    np.put_along_axis(X, words, 1, axis=1)
+    X /= np.linalg.norm(X, axis=1, keepdims=True)
+    best = KMeans(topics, metric=metric, init=[X[truth == topic].mean(0) for topic in range(topics)]).fit(X).inertia_
+    found = [KMeans(topics, metric=metric, random_state=seed).fit(X).inertia_ for seed in range(8)]
+    assert sum(inertia < 1.001 * best for inertia in found) >= 7

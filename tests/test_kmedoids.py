@@ -124,3 +124,10 @@ def test_one_tiny_value_scores_alike_in_either_layout():
     X[0, 0] = 1e-300
     assert model.score(np.asfortranarray(X)) == model.score(X)
     assert model.score(X) == pytest.approx(-distances(X, model.cluster_centers_).min(1).sum(), 1e-12)
+
+
+def test_clara_draws_rows_by_their_weight():
+    X = np.random.default_rng(0).random((20_000, 2))
+    weights = np.where(np.arange(20_000) < 5, 1e7, 1)
+    model = KMedoids(5, method="clara", random_state=0).fit(X, sample_weight=weights)
+    assert sorted(model.medoid_indices_) == [0, 1, 2, 3, 4]

@@ -122,3 +122,45 @@ def test_memory_stays_flat_over_many_fits():
     print(megabytes("VmRSS") - before)
     """)
     assert float(shown) < 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads and limits the process's memory")
+@pytest.mark.parametrize(
+    "call",
+    [
+        "covey.KMeans(9, max_iter=2).fit(X)",
+        "covey.KMedoids(3, method='clara', n_init=1).fit(X)",
+        "covey.DBSCAN(0.002).fit(X)",
+        "covey.HDBSCAN().fit(X)",
+        "covey.linkage(X)",
+        "covey.FuzzyCMeans(3, max_iter=1, m=2).fit(X)",
+        "covey.SOM(n_epochs=1).fit(X)",
+        "covey.k_distances(X)",
+        "covey.metrics.silhouette(X, labels % 7, metric='l1')",
+        "covey.metrics.adjusted_rand_score(labels, labels[::-1] * 10**6)",
+    ],
+)
+def test_too_little_memory_is_an_error_and_never_an_abort(call):
+    code = f"""
+        import resource, warnings
+        warnings.simplefilter("ignore")
+        covey.KMeans
+        X, labels = np.random.default_rng(0).random((400_000, 2)), np.arange(400_000)
+        outcomes = set()
+        for megabytes in (0, 1, 3, 6, 12, 24, 48, 2000):
+            used = int(open("/proc/self/status").read().split("VmData:")[1].split()[0]) << 10
+            resource.setrlimit(resource.RLIMIT_DATA, (used + (megabytes << 20), -1))
+            try:
+                {call}
+                outcomes.add("done")
+            except MemoryError:
+                pass
+            resource.setrlimit(resource.RLIMIT_DATA, (-1, -1))
+        print(outcomes)
+    """
+    assert in_new_process(code) == "{'done'}"
+
+
+def test_work_runs_on_the_callers_thread_if_no_other_can_start():
+    code = "print(covey.k_distances(np.arange(200_000.0)[:, None], 2, n_jobs=2).sum())"
+    assert in_new_process(code, RUST_MIN_STACK=str(10**15)) == "200000.0"

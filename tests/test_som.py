@@ -179,3 +179,10 @@ def test_cosine_u_matrix_beside_a_node_without_direction():
     model = SOM((1, 3), metric="cosine", sigma=0.01).fit([[1.0], [-1]] * 5)
     assert abs(model.weights_).ravel().tolist() == [1, 0, 1]
     assert model.u_matrix().tolist() == [[1, 1, 1]]
+
+
+@pytest.mark.parametrize("algorithm", ["batch", "online"])
+@pytest.mark.parametrize("shape", [(1, 2), (1, 7), (4, 1), (2, 2), (2, 3), (3, 3)])
+def test_a_small_map_has_a_node_for_each_cluster(shape, algorithm):
+    X, truth = blobs(300, 3, shape[0] * shape[1], 20)
+    assert same_groups(SOM(shape, algorithm=algorithm, random_state=0).fit_predict(X), truth)

@@ -17,6 +17,7 @@ use crate::matrix::Weights;
 use crate::memory;
 use crate::parallel::{Context, rows_per_task};
 use crate::shortcuts::Shortcut;
+use crate::simd::math::splat;
 use crate::simd::{LANES, Lanes, first_lanes, set_bits};
 use crate::vectorized;
 
@@ -24,6 +25,8 @@ use crate::vectorized;
 pub const MIXED: u32 = u32::MAX;
 /// Leaves that skip the bytes after one where they spared less than a quarter of the queries, which is their cost.
 const BYTE_REST: usize = 3;
+/// With more neighbours than half a leaf, its bound would rule out too little.
+const MOST_RANKED_IN_LANES: usize = LANES / 2;
 
 /// The weight that reaches `min_samples`, a little less so that weights that add up to enough do so in any order.
 pub fn needed_weight(min_samples: usize) -> f64 {
@@ -130,6 +133,7 @@ impl<'a, T: Float> Gatherer<'a, T> {
         scratch: &mut Scratch<T>,
     ) -> Result<()> {
         self.begin(wanted, queries, scratch);
+        self.bound_by_leaf(wanted, Node::leaf(home.min(self.index.tree.root().end - 1)), scratch);
         let mut pacer = context.pacer(LANES * LANES * self.source.cost());
         self.index.tree.walk(&mut pacer, home, first_lanes(queries.len()), |node, lanes| {
             let lanes = self.score(wanted, node, lanes, scratch);
@@ -154,7 +158,23 @@ impl<'a, T: Float> Gatherer<'a, T> {
             self.set_limits(lane, self.in_doubt_with(self.ranked(query.reach))[1], scratch);
         }
         if let Some(points) = self.squared.as_ref().filter(|_| self.index.boxes.is_some()) {
-            scratch.queries.pack(points.coordinates(), &scratch.rows);
+            scratch.queries.pack(points.stored(), &scratch.rows);
+        }
+    }
+
+    /// Limits all lanes at once by the rows of one leaf, which spares sorting that leaf out lane by lane.
+    fn bound_by_leaf(&self, wanted: Wanted<T>, leaf: Node, scratch: &mut Scratch<T>) {
+        let count = wanted.weight.ceil() as usize;
+        let applies = self.index.boxes.is_some() && wanted.foreign.is_none() && count <= MOST_RANKED_IN_LANES;
+        let Some(points) = self.squared.as_ref().filter(|_| applies) else { return };
+        let rows = self.index.tree.rows(leaf);
+        let is_whole = |lane: usize| u64::from(wanted.weights.of(rows[lane] as usize) >= 1.0) << lane;
+        let listed = Listed::of(rows, (0..rows.len()).map(is_whole).sum());
+        points.tile_with_undefined(listed.rows(), &scratch.queries, &mut scratch.tile);
+        let bounds = vectorized!(|simd| nth_least(simd, &scratch.tile[..listed.count], count));
+        for lane in 0..scratch.rows.len() {
+            self.set_limits(lane, self.in_doubt_with(bounds[lane].to_f64())[1], scratch);
+            scratch.neighbors[lane].room = 2 * count;
         }
     }
 
@@ -267,8 +287,15 @@ impl<'a, T: Float> Gatherer<'a, T> {
     /// A lane's rows with their float64 distances, nearest first, up to the one with which they reach the wanted weight.
     pub fn nearest<'s>(&self, wanted: Wanted<T>, lane: usize, scratch: &'s mut Scratch<T>) -> Result<&'s [Neighbor]> {
         let found = &mut scratch.neighbors[lane].found;
-        let [_, high] = self.in_doubt_with(value_at(found, wanted.weights, wanted.weight));
-        found.retain(|neighbor| neighbor.value <= high);
+        if found.is_empty() {
+            return Ok(found);
+        }
+        // Sorted now, they are all but sorted after they are settled.
+        found.sort_unstable_by_key(order_of);
+        if let Some(count) = count_to(found, wanted.weights, wanted.weight) {
+            let [_, high] = self.in_doubt_with(found[count - 1].value);
+            found.truncate(found.partition_point(|neighbor| neighbor.value <= high));
+        }
         self.settle(wanted, scratch.rows[lane], found, &mut scratch.reference)?;
         found.sort_unstable_by_key(|neighbor| (order_of(neighbor), neighbor.row));
         Ok(&found[..count_to(found, wanted.weights, wanted.weight).unwrap_or(found.len())])
@@ -349,6 +376,23 @@ fn nearer_rows<S: Simd, T: Float>(
     nearer
 }
 
+/// In each lane, the value that has `count - 1` before it; infinite if there are too few.
+#[inline(always)]
+fn nth_least<S: Simd, T: Float>(simd: S, tile: &[Lanes<T>], count: usize) -> Lanes<T> {
+    let mut bounds = Lanes::default();
+    for lane in Lanes::<T>::vectors(simd) {
+        let mut least = [splat::<S, T>(simd, f64::INFINITY); MOST_RANKED_IN_LANES];
+        for values in tile {
+            let mut value = values.at(simd, lane);
+            for kept in &mut least[..count] {
+                [*kept, value] = [kept.min(value), kept.max(value)];
+            }
+        }
+        bounds.store(lane, least[count - 1]);
+    }
+    bounds
+}
+
 #[inline(always)]
 fn lanes_of<S: Simd>(simd: S, components: &Lanes<u32>, component: u32) -> u64 {
     let mut mask = 0;
@@ -365,7 +409,7 @@ fn order_of(neighbor: &Neighbor) -> u64 {
 
 /// The least value up to which `found` has so much `weight`. Reorders `found`.
 fn value_at(found: &mut [Neighbor], weights: Weights, weight: f64) -> f64 {
-    if weights.0.is_some() {
+    if weights.0.is_some_and(|weights| found.iter().any(|neighbor| weights[neighbor.row as usize] != 1.0)) {
         found.sort_unstable_by_key(order_of);
         return count_to(found, weights, weight).map_or(f64::INFINITY, |count| found[count - 1].value);
     }

@@ -1,6 +1,5 @@
 """Agglomerative clustering."""
 
-import copy
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -111,12 +110,10 @@ class AgglomerativeClustering(TreeClusterer):
         self._require_fitted()
         return cut_linkage(self.linkage_, *_checked_cut(n_clusters, height, "height"))
 
-    def _recut(self, n_clusters: int) -> Self:
-        """The model that a fit for so many clusters would give."""
-        labels = self.cut(n_clusters)
-        model: Self = copy.copy(self).set_params(n_clusters=n_clusters, distance_threshold=None)
-        model.__dict__.update(labels_=labels, n_clusters_=n_clusters)
-        return model
+    def _cut_from(self, other: Self) -> Self:
+        """Fits by cutting the tree of a model that differs only in ``n_clusters``. The two share its arrays."""
+        shared = {name: value for name, value in vars(other).items() if name in self._parts}
+        return self._keep(shared | {"labels_": other.cut(self.n_clusters), "n_clusters_": self.n_clusters})
 
     def predict(self, X: Any) -> Integers:
         """The label of each row's nearest training row."""

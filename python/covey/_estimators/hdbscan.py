@@ -188,12 +188,14 @@ class HDBSCAN(TreeClusterer):
         hierarchy = self._hierarchy()
         for name in selection_parameters.keys() - set(_SELECTION):
             raise TypeError(f"recut takes {', '.join(_SELECTION)}; for another {quoted(name)}, fit again")
-        model: Self = copy.copy(self).set_params(min_samples=self._fitted_options["min_samples"], **selection_parameters)
+        model: Self = copy.copy(self).set_params(
+            min_samples=self._fitted_options["min_samples"], **selection_parameters
+        )
         setup = model._selection_setup()
         fit = model._run(setup.method.recut, self._fitted_metric.native, hierarchy)
         if fit.doubt is not None:
             warn(f"{fit.doubt.message} {_ALL_NOISE_ADVICE}")
-        model.__dict__.update(setup.state | _selection_state(fit))
+        model.__dict__.update({**setup.state, **_selection_state(fit)})
         return model
 
     def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> Integers:

@@ -1,10 +1,11 @@
 """Fits several candidates to one table, and ranks them by silhouette."""
 
+import copy
 import inspect
 import math
 import time
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from sklearn.pipeline import Pipeline
 
 from covey import _covey_core as core
 from covey import _parameters as check
+from covey._estimators.agglomerative import AgglomerativeClustering
 from covey._input.frames import index_of, opened
 from covey._input.labels import is_no_cluster, read_labels
 from covey._input.metric import known_metric, read_metric
@@ -32,7 +34,7 @@ def select_k(estimator: Any, X: Any, ks: Iterable[int], labels_true: Any = None,
     """Fit a copy of ``estimator`` for each number of clusters in ``ks``, and rank them by silhouette.
 
     ``estimator`` has ``n_clusters`` or ``n_components``, or is a pipeline that ends in such a step. The other
-    parameters are those of :func:`compare`.
+    parameters are those of :func:`compare`. An ``AgglomerativeClustering`` is fitted once, and cut for each.
 
     Examples
     --------
@@ -49,8 +51,31 @@ def select_k(estimator: Any, X: Any, ks: Iterable[int], labels_true: Any = None,
     candidates = {check.integer("each of ks", k): clone(estimator) for k in ks}
     for k, candidate in candidates.items():
         _final_step(candidate).set_params(**{name: k})
-    found = compare(candidates, X, labels_true, **options)
-    return Comparison(found.models, found.lines, "k")
+    if isinstance(final, AgglomerativeClustering):
+        for candidate in candidates.values():
+            _final_step(candidate).set_params(distance_threshold=None)
+        return _ranked(candidates, "k", X, labels_true, options, _OneTree().fit_predict)
+    return _ranked(candidates, "k", X, labels_true, options, _fit_predict)
+
+
+def _fit_predict(model: Any, X: Any) -> Any:
+    return model.fit_predict(X)
+
+
+class _OneTree:
+    """Fits the first candidate, and gives the others cuts of its tree."""
+
+    def __init__(self) -> None:
+        self._first: Any = None
+
+    def fit_predict(self, model: Any, X: Any) -> Any:
+        if self._first is None:
+            labels = model.fit_predict(X)
+            self._first = model
+            return labels
+        if isinstance(model, Pipeline):
+            model.steps[:-1] = copy.deepcopy(self._first.steps[:-1])
+        return _final_step(model)._cut_from(_final_step(self._first)).labels_
 
 
 def compare(estimators: Mapping[Any, Any], X: Any, labels_true: Any = None, **options: Any) -> Comparison:
@@ -69,6 +94,17 @@ def compare(estimators: Mapping[Any, Any], X: Any, labels_true: Any = None, **op
     """
     if not isinstance(estimators, Mapping):
         raise TypeError(f"estimators must be a dict of names and clusterers, got {type(estimators).__name__}")
+    return _ranked(estimators, "model", X, labels_true, options, _fit_predict)
+
+
+def _ranked(
+    estimators: Mapping[Any, Any],
+    varied: str,
+    X: Any,
+    labels_true: Any,
+    options: dict[str, Any],
+    fit_predict: Callable[[Any, Any], Any],
+) -> Comparison:
     if not estimators:
         raise ValueError("there are no candidates to compare")
     options = _silhouette_options([_final_step(estimator) for estimator in estimators.values()], options)
@@ -90,13 +126,13 @@ def compare(estimators: Mapping[Any, Any], X: Any, labels_true: Any = None, **op
     lines = {}
     for key, estimator in estimators.items():
         model = clone(estimator)
-        labels, lines[key] = _fitted(model, X)
+        labels, lines[key] = _fitted(model, X, fit_predict)
         if labels is not None:
             models[key] = model
             lines[key] = _scored(lines[key], _rows_seen_by(model, X), labels, labels_true, options)
     if not models:
         raise ValueError(f"no candidate could be fitted; the first failed with: {next(iter(lines.values())).note}")
-    return Comparison(models, lines, "model")
+    return Comparison(models, lines, varied)
 
 
 def _checked_rows(X: Any, metric: Any) -> int:
@@ -109,12 +145,12 @@ def _checked_rows(X: Any, metric: Any) -> int:
     return len(table.matrix)
 
 
-def _fitted(model: Any, X: Any) -> tuple[Any, Line]:
+def _fitted(model: Any, X: Any, fit_predict: Callable[[Any, Any], Any]) -> tuple[Any, Line]:
     """The labels, or None if the fit failed, and the line's figures so far."""
     start = time.perf_counter()
     try:
         with warnings.catch_warnings(record=True, action="always") as caught:
-            labels = model.fit_predict(X)
+            labels = fit_predict(model, X)
     except ValueError as error:
         return None, Line(note=str(error))
     seconds = time.perf_counter() - start

@@ -69,8 +69,7 @@ struct Exchange {
     means: Vec<(usize, Vec<f64>)>,
 }
 
-/// The centres after every exchange that pays, if they pay enough together. Where `rows_are_held`, each cluster is
-/// fitted to the noise in its rows, which hides what an exchange would gain; so the best is tried in any case.
+/// The centres after every exchange that pays, if they pay enough together.
 fn propose<T: Float>(
     context: &Context,
     lloyd: &Lloyd<T, Assignment<T>>,
@@ -78,36 +77,55 @@ fn propose<T: Float>(
     random: &mut Random,
 ) -> Result<Option<Centres>> {
     let moments = lloyd.assignment.moments();
-    let merge_of = merges(context, moments)?;
-    let mut cheapest_first = merge_of.clone();
-    cheapest_first.sort_by(|a, b| a.cost.total_cmp(&b.cost));
-    let least_gain = if rows_are_held { 0.0 } else { cheapest_first[0].cost };
-
+    let mut market = Market::new(context, moments)?;
+    let least_gain = if rows_are_held { 0.0 } else { market.cheapest_first[0].cost };
     let mut centres = lloyd.centres.copied()?;
-    let mut used = vec![false; moments.clusters()];
     let mut promised = 0.0;
-    let mut is_first = true;
+    // Each cluster is fitted to the noise in rows that are held, which hides what an exchange would gain. So there the
+    // first is tried whatever it promises.
+    let mut is_forced = false;
     for split in splits(context, &lloyd.assignment, least_gain, rows_are_held, random)? {
-        if used[split.cluster] {
+        let Some(exchange) = market.best_exchange(&split, !rows_are_held) else { continue };
+        if exchange.promise <= 0.0 && (is_forced || !rows_are_held) {
             continue;
         }
-        let is_free = |cluster: usize| !used[cluster] && cluster != split.cluster;
-        let apart = cheapest_first.iter().find(|merge| is_free(merge.cluster) && is_free(merge.partner));
-        let beside = Some(merge_of[split.cluster].partner).filter(|&partner| is_free(partner) && !rows_are_held);
-        let apart = apart.map(|merge| with_merge_elsewhere(moments, &split, merge));
-        let beside = beside.map(|partner| with_half_merged(moments, &split, partner));
-        let best = apart.into_iter().chain(beside).max_by(|a, b| a.promise.total_cmp(&b.promise));
-        let Some(exchange) = best.filter(|exchange| exchange.promise > 0.0 || (rows_are_held && is_first)) else {
-            continue;
-        };
+        is_forced = rows_are_held;
+        promised += exchange.promise;
         for (cluster, mean) in exchange.means {
             centres.place(lloyd.points, cluster, &mean);
-            used[cluster] = true;
+            market.is_used[cluster] = true;
         }
-        promised += exchange.promise;
-        is_first = false;
     }
-    Ok((promised > WORTHWHILE * lloyd.squares() || (rows_are_held && !is_first)).then_some(centres))
+    Ok((is_forced || promised > WORTHWHILE * lloyd.squares()).then_some(centres))
+}
+
+/// The merges that can free a centre. A cluster takes part in one exchange at most.
+struct Market<'a> {
+    moments: &'a Moments,
+    merge_of: Vec<Merge>,
+    cheapest_first: Vec<Merge>,
+    is_used: Vec<bool>,
+}
+
+impl<'a> Market<'a> {
+    fn new(context: &Context, moments: &'a Moments) -> Result<Self> {
+        let merge_of = merges(context, moments)?;
+        let mut cheapest_first = merge_of.clone();
+        cheapest_first.sort_by(|a, b| a.cost.total_cmp(&b.cost));
+        Ok(Self { moments, merge_of, cheapest_first, is_used: vec![false; moments.clusters()] })
+    }
+
+    fn best_exchange(&self, split: &Split, may_merge_a_half: bool) -> Option<Exchange> {
+        if self.is_used[split.cluster] {
+            return None;
+        }
+        let is_free = |cluster: usize| !self.is_used[cluster] && cluster != split.cluster;
+        let free_merge = self.cheapest_first.iter().find(|merge| is_free(merge.cluster) && is_free(merge.partner));
+        let elsewhere = free_merge.map(|merge| with_merge_elsewhere(self.moments, split, merge));
+        let partner = self.merge_of[split.cluster].partner;
+        let beside = (may_merge_a_half && is_free(partner)).then(|| with_half_merged(self.moments, split, partner));
+        elsewhere.into_iter().chain(beside).max_by(|a, b| a.promise.total_cmp(&b.promise))
+    }
 }
 
 fn whole(moments: &Moments, cluster: usize) -> Part {

@@ -18,7 +18,7 @@ pub enum Norm {
     Between,
 }
 
-/// Each is off unless a metric's design turns it on, so a new metric is slow at worst, and never wrong.
+/// Each shortcut is off unless a metric's design turns it on, so a new metric is slow at worst, and never wrong.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Allows {
     pub triangle_inequality: bool,
@@ -46,6 +46,15 @@ pub struct Allows {
     pub apart_from_itself: bool,
 }
 
+/// What one column adds to a distance that is a plain sum over columns.
+#[derive(Clone, Copy)]
+pub enum ColumnTerm {
+    /// This much for each unit of difference.
+    Difference(f64),
+    /// This much if the values differ.
+    Mismatch(f64),
+}
+
 /// How pairs of coordinates are measured.
 #[derive(Clone)]
 pub struct Rule {
@@ -59,20 +68,30 @@ pub struct Design {
     pub rule: Rule,
     /// Takes over where a table has missing values. Without it they are refused.
     pub rule_for_gaps: Option<Rule>,
+    /// For complete rows, if their distance is a sum of such terms and not simply the Manhattan one.
+    pub column_terms: Option<Vec<ColumnTerm>>,
 }
 
 impl Design {
     fn new(embedding: Embedding, arithmetic: Arithmetic, allows: Allows) -> Self {
-        Self { scaling: Scaling::Fixed(embedding), rule: Rule { arithmetic, allows }, rule_for_gaps: None }
+        Self {
+            scaling: Scaling::Fixed(embedding),
+            rule: Rule { arithmetic, allows },
+            rule_for_gaps: None,
+            column_terms: None,
+        }
     }
 
     pub fn rule(&self, has_gaps: bool) -> &Rule {
         self.rule_for_gaps.as_ref().filter(|_| has_gaps).unwrap_or(&self.rule)
     }
 
-    /// Any formula on the rows as they stand.
+    /// Any formula on the rows as they stand. It is summed in the rows' own float width.
     pub fn of(formula: impl Formula) -> Self {
-        let allows = Allows { float32: true, ..Allows::default() };
+        Self::with_allows(formula, Allows { float32: true, ..Allows::default() })
+    }
+
+    pub fn with_allows(formula: impl Formula, allows: Allows) -> Self {
         Self::new(Embedding::Identity, Arithmetic::Formula(Arc::new(formula)), allows)
     }
 

@@ -1,11 +1,10 @@
 //! Gower's (1971) distance: the weighted mean, over the columns that two rows both have, of a term from 0 to 1.
 //!
-//! Categories come as whole numbers, so each term is a capped difference times a scale, and a column costs the same
-//! however many categories it has.
+//! Categories come as numbers that are only compared, so a column costs the same however many categories it has.
 
 use fearless_simd::prelude::*;
 
-use super::design::{Allows, Design};
+use super::design::{Allows, ColumnTerm, Design};
 use super::parameters::Kind;
 use super::scaling::Scaling;
 use super::summary::Summary;
@@ -23,30 +22,36 @@ struct Column {
     weight: f64,
     /// The weight for each unit of difference.
     scale: f64,
-    /// Any two categories differ by at least 1, which is all that counts.
-    cap: f64,
-    /// Two values are present if their sum is above this. NaN is above nothing.
+    /// Whether any two values that differ do so by one unit.
+    is_nominal: bool,
+    /// A pair counts if its sum is above this: never with a NaN, and in an asymmetric column not with two zeros.
     floor: f64,
 }
 
 impl Column {
     fn new(place: usize, kind: Kind, weight: f64, range: f64) -> Result<Self> {
-        let nominal = Self { weight, scale: weight, cap: 1.0, floor: f64::NEG_INFINITY };
+        let nominal = Self { weight, scale: weight, is_nominal: true, floor: f64::NEG_INFINITY };
         Ok(match kind {
             Kind::Nominal => nominal,
             Kind::Asymmetric => Self { floor: 0.0, ..nominal },
             Kind::Interval if range > 0.0 => {
                 ensure!(range >= LEAST_RANGE, "column {place} of X spans only {range:e}; rescale it");
-                Self { scale: weight / range, cap: f64::INFINITY, ..nominal }
+                Self { scale: weight / range, is_nominal: false, ..nominal }
             }
             Kind::Interval => Self { scale: 0.0, ..nominal },
         })
     }
 
+    fn term(&self, total_weight: f64) -> ColumnTerm {
+        let share = self.scale / total_weight;
+        if self.is_nominal { ColumnTerm::Mismatch(share) } else { ColumnTerm::Difference(share) }
+    }
+
     /// `sum` plus this column's weighted term.
     #[inline(always)]
     fn add<S: Simd, T: Float>(&self, sum: Vector<T, S>, a: Vector<T, S>, b: Vector<T, S>) -> Vector<T, S> {
-        (a - b).abs().min(T::from_f64(self.cap)).mul_add(T::from_f64(self.scale), sum)
+        let scale = T::from_f64(self.scale);
+        if self.is_nominal { a.simd_eq(b).select(sum, sum + scale) } else { (a - b).abs().mul_add(scale, sum) }
     }
 }
 
@@ -63,13 +68,16 @@ pub fn design(kinds: Option<Vec<Kind>>, weights: Option<Vec<f64>>, learned: &Sum
     let always = Allows { mixed_columns: true, any_scale: true, ..Allows::default() };
     // Each pair has its own columns, so a third row can lie near to two that are far apart.
     let with_gaps = Allows { apart_from_itself: true, ..always };
-    let design = if kinds.is_some_and(|kinds| kinds.contains(&Kind::Asymmetric)) {
-        Design::of(OfSharedColumns(columns.clone())).allowing(|allows| *allows = with_gaps)
+    let mut design = if kinds.is_some_and(|kinds| kinds.contains(&Kind::Asymmetric)) {
+        Design::with_allows(OfSharedColumns(columns.clone()), with_gaps)
     } else {
-        let complete = Allows { triangle_inequality: true, ..always };
-        Design::of(OfAllColumns { columns: columns.clone(), total }).allowing(|allows| *allows = complete)
+        let formula = OfAllColumns { columns: columns.clone(), total };
+        let mut design = Design::with_allows(formula, Allows { triangle_inequality: true, ..always });
+        design.column_terms = Some(columns.iter().map(|column| column.term(total)).collect());
+        design
     };
-    Ok(design.scaled(Scaling::InFormula).with_gaps(OfSharedColumns(columns), with_gaps))
+    design.scaling = Scaling::InFormula;
+    Ok(design.with_gaps(OfSharedColumns(columns), with_gaps))
 }
 
 /// For complete rows.

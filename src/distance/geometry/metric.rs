@@ -61,7 +61,7 @@ fn design(name: Name, given: &mut Parameters, learned: &Summary) -> Result<Desig
         Name::Correlation => Design::angle(true),
         Name::Hamming => sum_of_terms(Hamming, given).ratio().allowing(|allows| allows.categories = true),
         Name::Jaccard => sum_of_terms(Jaccard, given).ratio().allowing(|allows| allows.rounded_integers = true),
-        Name::Canberra => sum_of_terms(Canberra, given).ratio().allowing(|allows| allows.any_scale = false),
+        Name::Canberra => sum_of_terms(Canberra, given).allowing(|allows| allows.triangle_inequality = true),
         Name::Braycurtis => sum_of_terms(BrayCurtis, given).allowing(|allows| allows.undefined_pairs = true),
         Name::Seuclidean => Design::euclidean().with_centres().scaled(Scaling::Deviations(given.variances.take())),
         Name::Mahalanobis => Design::euclidean().scaled(Scaling::Whitening(given.inverse_covariance.take())),

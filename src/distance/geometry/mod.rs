@@ -25,7 +25,7 @@ mod whitening;
 
 use std::sync::Arc;
 
-pub use self::design::{Allows, Norm};
+pub use self::design::{Allows, ColumnTerm, Norm};
 use self::embedding::Embedding;
 pub use self::measure::Measure;
 pub use self::metric::{Metric, Name};

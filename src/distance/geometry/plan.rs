@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::{Arc, LazyLock};
 
 use super::Geometry;
-use super::design::Rule;
+use super::design::{ColumnTerm, Norm, Rule};
 use super::directions;
 use super::embedding::Embedding;
 use super::measure::{Arithmetic, Finish, Measure};
@@ -165,6 +165,16 @@ impl<'a> Plan<'a> {
     /// Two different values are at least one rounding of the smaller apart.
     fn may_underflow<T: Float>(&self) -> bool {
         self.smallest * T::ROUNDING < T::UNDERFLOW
+    }
+
+    /// If the distance is a sum of one term for each coordinate.
+    pub fn column_terms(&self) -> Option<Vec<ColumnTerm>> {
+        let Measure { allows, depth, .. } = self.measure;
+        // Along one column, every norm is the Manhattan distance.
+        if allows.convex && (allows.tree == Some(Norm::Sum) || depth == 1) {
+            return Some(vec![ColumnTerm::Difference(1.0); depth]);
+        }
+        self.geometry.metric.design.column_terms.clone().filter(|_| !self.has_gaps)
     }
 
     /// Whether a row's coordinates are its values.

@@ -10,12 +10,14 @@ use crate::error::{Error, Result};
 use crate::float::Float;
 use crate::memory;
 use crate::parallel::{Context, blocks};
-use crate::simd::LANES;
+use crate::simd::{LANES, prefetch_line};
 
 /// Reading an entry from memory takes about as long as this many kernel terms.
 const ENTRY_COST: usize = 256;
 /// Clusters that one task takes through the matrix together, so that their columns share pages and cache lines.
-const TASK_CLUSTERS: usize = 32;
+const TASK_CLUSTERS: usize = 512;
+/// About how many reads from memory a core keeps under way.
+const MISSES_AT_ONCE: usize = 32;
 const UNPAIRED: u32 = u32::MAX;
 
 pub struct Distances {
@@ -33,6 +35,13 @@ pub struct Distances {
 struct Side {
     cost: f64,
     weight: f64,
+}
+
+/// Two clusters that merge.
+struct Pair {
+    parts: [u32; 2],
+    weights: [f64; 2],
+    within: f64,
 }
 
 impl Distances {
@@ -102,42 +111,91 @@ impl Distances {
     }
 
     #[inline(always)]
-    fn cost_to_pair(&self, cluster: u32, pair: [u32; 2], within: f64) -> Side {
-        let side = |part: u32| Side { cost: self.cost(cluster, part), weight: self.weights[part as usize] };
+    fn cost_to_pair(&self, cluster: u32, pair: &Pair) -> Side {
+        let side = |part: usize| Side { cost: self.cost(cluster, pair.parts[part]), weight: pair.weights[part] };
         let weight = self.weights[cluster as usize];
-        Side { cost: self.combined([side(pair[0]), side(pair[1])], within, weight), weight }
+        Side { cost: self.combined([side(0), side(1)], pair.within, weight), weight }
     }
 
-    /// Writes the cost from each of some `clusters` to a merged `pair`. Of two merged pairs, the lower does that.
-    fn update(&self, clusters: &[u32], pair: [u32; 2]) {
-        let within = self.cost(pair[0], pair[1]);
-        let weight = self.weights[pair[0] as usize] + self.weights[pair[1] as usize];
-        for &cluster in clusters {
-            let partner = self.partners[cluster as usize];
-            let cost = if partner == UNPAIRED {
-                self.cost_to_pair(cluster, pair, within).cost
-            } else if cluster < pair[0] {
-                let sides = [self.cost_to_pair(cluster, pair, within), self.cost_to_pair(partner, pair, within)];
-                self.combined(sides, self.cost(cluster, partner), weight)
-            } else {
-                continue;
-            };
-            self.entry(cluster, pair[0]).store(cost.to_bits(), Relaxed);
+    /// Writes the cost from a cluster to a merged `pair`. Of two merged pairs, the lower does that.
+    #[inline(always)]
+    fn update(&self, cluster: u32, pair: &Pair) {
+        let partner = self.partners[cluster as usize];
+        let cost = if partner == UNPAIRED {
+            self.cost_to_pair(cluster, pair).cost
+        } else if cluster < pair.parts[0] {
+            let sides = [self.cost_to_pair(cluster, pair), self.cost_to_pair(partner, pair)];
+            self.combined(sides, self.cost(cluster, partner), pair.weights[0] + pair.weights[1])
+        } else {
+            return;
+        };
+        self.entry(cluster, pair.parts[0]).store(cost.to_bits(), Relaxed);
+    }
+
+    /// Each entry is reached along its row: that of the cluster for later pairs, and that of the pair for earlier ones.
+    fn update_all(&self, context: &Context, clusters: &[u32], pairs: &[Pair]) -> Result<()> {
+        let earlier = |cluster: u32| pairs.partition_point(|pair| pair.parts[0] < cluster);
+        for (place, &cluster) in clusters.iter().enumerate() {
+            let ahead = clusters.get(place + rows_ahead(pairs.len())).copied().unwrap_or(cluster);
+            for pair in &pairs[earlier(cluster)..] {
+                pair.parts.into_iter().for_each(|part| self.prefetch(ahead, part));
+                self.update(cluster, pair);
+            }
+        }
+        context.check()?;
+        for pair in &pairs[..earlier(clusters[clusters.len() - 1])] {
+            let later = &clusters[clusters.partition_point(|&cluster| cluster <= pair.parts[0])..];
+            for (place, &cluster) in later.iter().enumerate() {
+                self.prefetch(later.get(place + MISSES_AT_ONCE).copied().unwrap_or(cluster), pair.parts[1]);
+                self.update(cluster, pair);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, a: u32, b: u32) {
+        if a < b {
+            prefetch_line(&self.entries, self.place(a as usize, b as usize));
         }
     }
 
     fn nearest_of(&self, context: &Context, queries: &[u32]) -> Result<Vec<Nearest>> {
         let mut found = vec![Nearest::NONE; queries.len()];
-        for others in self.alive.chunks(LANES) {
+        let mut first_later = 0;
+        for (place, &cluster) in self.alive.iter().enumerate() {
+            first_later += usize::from(queries[first_later] == cluster);
+            if first_later == queries.len() {
+                break;
+            }
+            let row = self.row(cluster);
+            let ahead = self.alive.get(place + rows_ahead(queries.len())).copied().unwrap_or(cluster);
+            for (&query, nearest) in queries[first_later..].iter().zip(&mut found[first_later..]) {
+                self.prefetch(ahead, query);
+                nearest.offer(query, Nearest { cluster, cost: row(query) });
+            }
+        }
+        for (&query, nearest) in queries.iter().zip(&mut found) {
             context.check()?;
-            for (&query, nearest) in queries.iter().zip(&mut found) {
-                for &cluster in others.iter().filter(|&&cluster| cluster != query) {
-                    nearest.offer(query, Nearest { cluster, cost: self.cost(query, cluster) });
-                }
+            let row = self.row(query);
+            for &cluster in &self.alive[self.alive.partition_point(|&cluster| cluster <= query)..] {
+                nearest.offer(query, Nearest { cluster, cost: row(cluster) });
             }
         }
         Ok(found)
     }
+
+    /// The costs from a cluster to later ones.
+    #[inline(always)]
+    fn row(&self, cluster: u32) -> impl Fn(u32) -> f64 {
+        let entries = &self.entries[self.place(cluster as usize, cluster as usize + 1)..];
+        move |later| f64::from_bits(entries[(later - cluster - 1) as usize].load(Relaxed))
+    }
+}
+
+/// How many rows ahead to ask for entries, where so many are read from each row.
+fn rows_ahead(entries: usize) -> usize {
+    MISSES_AT_ONCE.div_ceil(entries.max(1))
 }
 
 impl Clusters for Distances {
@@ -154,10 +212,12 @@ impl Clusters for Distances {
         }
         self.alive.retain(|&cluster| self.partners[cluster as usize] > cluster);
         let context = context.sized(pairs.len() * self.alive.len() * ENTRY_COST);
-        context.map(self.alive.chunks(TASK_CLUSTERS), |clusters| {
-            pairs.iter().for_each(|&pair| self.update(clusters, pair));
-            Ok(())
-        })?;
+        let described = memory::collected(pairs.iter().map(|&parts| Pair {
+            parts,
+            weights: parts.map(|part| self.weights[part as usize]),
+            within: self.cost(parts[0], parts[1]),
+        }))?;
+        context.map(self.alive.chunks(TASK_CLUSTERS), |clusters| self.update_all(&context, clusters, &described))?;
         for &[kept, gone] in pairs {
             self.weights[kept as usize] += self.weights[gone as usize];
             self.partners[kept as usize] = UNPAIRED;

@@ -1,16 +1,17 @@
 //! Clusters as their means, weights and variances, which is all that Ward's rule needs, and the average of squared
 //! distances too. Under both, the cost of a pair is (square between means + both offsets) / (both divisors).
+//!
+//! A search rules clusters out on a copy of the means in the width `T`, and measures the rest in float64.
 
 use fearless_simd::prelude::*;
 
-use super::super::distinct::{Distinct, is_blank};
+use super::super::distinct::Distinct;
 use super::Rule;
 use super::rounds::{Clusters, Nearest};
-use crate::distance::geometry::{Geometry, Measure, Name, Plan};
+use crate::distance::geometry::{Geometry, Measure, Name, Plan, Points};
 use crate::distance::kernel::Rows;
 use crate::distance::kernel::pair::squared_distance;
 use crate::distance::kernel::panel::Panel;
-use crate::distance::source::Source;
 use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::{Matrix, Table};
@@ -25,9 +26,18 @@ use crate::vectorized;
 const LEAST_ALIVE: f64 = 0.75;
 /// A box is ruled out only by more than the rounding of a sum over very many columns.
 const SLACK: f64 = 1.0 + 1e-9;
+/// The share of a square that is given up to cover the rounding of the copy.
+const COPY_SLACK: f64 = 1e-3;
+/// From this many columns on, float32 saves more than measuring close calls twice costs.
+pub const FLOAT32_COLUMNS: usize = 12;
 /// A round's queries are cut into at least this many tasks, of at least so many queries.
 const LEAST_TASKS: usize = 4;
 const LEAST_QUERIES: usize = 4;
+
+/// Whether means suffice for a rule, which if it is Ward's has Euclidean distances.
+pub fn suffice(rule: Rule, measure: &Measure) -> bool {
+    rule == Rule::Ward || (rule == Rule::Average && measure.per_square().is_some())
+}
 
 /// What each cluster is, by number.
 struct Moments {
@@ -63,34 +73,72 @@ impl Moments {
     }
 }
 
+/// The means, scaled so that none is longer than 1.
+struct Narrowed<T> {
+    values: Vec<T>,
+    depth: usize,
+    scale: f64,
+    /// A true square is at least a computed one times `factor`, less `error`.
+    factor: f64,
+    error: f64,
+}
+
+impl<T: Float> Narrowed<T> {
+    fn new(means: Matrix<f64>) -> Result<Self> {
+        let depth = means.columns();
+        let largest = means.tail(0).iter().fold(0.0, |largest: f64, value| largest.greater(value.abs()));
+        let longest = (largest * (depth as f64).sqrt()).max(f64::UNDERFLOW);
+        // Each mean is rounded twice. For any s, (a - b)² is at least (1 - s) a² - b² / s.
+        let length_error = 4.0 * T::ROUNDING * longest;
+        let kept = 1.0 - COPY_SLACK - 2.0 * Measure::squares(depth).relative_error::<T>();
+        Ok(Self {
+            values: memory::collected(means.tail(0).iter().map(|value| T::from_f64(value / longest)))?,
+            depth,
+            scale: longest.recip(),
+            factor: kept.max(0.0) * longest * longest,
+            error: length_error * length_error / COPY_SLACK,
+        })
+    }
+
+    fn means(&self) -> Matrix<'_, T> {
+        Matrix::new(&self.values, self.depth)
+    }
+
+    fn renew(&mut self, cluster: usize, mean: &[f64]) {
+        let values = &mut self.values[cluster * self.depth..];
+        values.iter_mut().zip(mean).for_each(|(value, mean)| *value = T::from_f64(mean * self.scale));
+    }
+}
+
 /// Up to 64 clusters, packed. An empty lane has an infinite offset.
-struct Leaf {
-    means: Panel<f64>,
+struct Leaf<T: Float> {
+    means: Panel<T>,
     offsets: Lanes<f64>,
     divisors: Lanes<f64>,
 }
 
 /// A tree over the clusters that were alive when it was built.
-struct Layout {
+struct Layout<T: Float> {
     index: Index<f64>,
-    leaves: Vec<Leaf>,
+    leaves: Vec<Leaf<T>>,
     /// The largest of each node. Merges only lower them.
     divisors: Vec<f64>,
 }
 
-pub struct Means {
+pub struct Means<T: Float> {
     moments: Moments,
-    layout: Layout,
+    copy: Narrowed<T>,
+    layout: Layout<T>,
     /// Each cluster's place in the tree.
     places: Vec<u32>,
     alive: usize,
 }
 
 #[derive(Default)]
-struct Scratch {
+struct Scratch<T: Float> {
     queries: Panel<f64>,
     listed: Vec<u32>,
-    tile: Vec<Lanes<f64>>,
+    tile: Vec<Lanes<T>>,
     gaps: Gaps<f64>,
     /// Of the queries, and the cost of each one's nearest so far.
     offsets: Lanes<f64>,
@@ -98,33 +146,25 @@ struct Scratch {
     costs: Lanes<f64>,
 }
 
-impl Means {
-    /// `None` unless the rule and the metric allow it.
-    pub fn new<T: Float>(
-        context: &Context,
-        source: &dyn Source<T>,
-        distinct: &Distinct,
-        rule: Rule,
-    ) -> Result<Option<Self>> {
-        let Some(points) = source.points() else { return Ok(None) };
+impl<T: Float> Means<T> {
+    /// Means must [`suffice`].
+    pub fn new<U: Float>(context: &Context, points: &Points<U>, distinct: &Distinct) -> Result<Self> {
         let per_square = points.measure().per_square();
-        if !(rule == Rule::Ward || (rule == Rule::Average && per_square.is_some())) {
-            return Ok(None);
-        }
         let rows = &distinct.rows;
         let depth = points.measure().depth;
         let mut means = points.coordinates().gather(rows)?;
         move_to_origin(&mut means, depth)?;
         // A blank is like unit vectors in all directions: their mean is zero, and their variance 1.
-        let offsets = memory::collected(rows.iter().map(|&row| f64::from(is_blank(source, row as usize))))?;
+        let offsets = memory::collected(rows.iter().map(|&row| f64::from(points.is_blank(row as usize))))?;
         let weights = memory::collected(rows.iter().map(|&row| distinct.weights().of(row as usize)))?;
         let moments = Moments { per_square, depth, means, weights, offsets };
+        let copy = Narrowed::new(moments.means())?;
         let mut places = memory::zeros(rows.len())?;
-        let layout = Layout::new(context, &moments, memory::collected(0..rows.len() as u32)?, &mut places)?;
-        Ok(Some(Self { moments, layout, places, alive: rows.len() }))
+        let layout = Layout::new(context, &moments, &copy, memory::collected(0..rows.len() as u32)?, &mut places)?;
+        Ok(Self { moments, copy, layout, places, alive: rows.len() })
     }
 
-    fn search(&self, context: &Context, queries: &[u32], scratch: &mut Scratch) -> Result<Vec<Nearest>> {
+    fn search(&self, context: &Context, queries: &[u32], scratch: &mut Scratch<T>) -> Result<Vec<Nearest>> {
         scratch.tile.resize(LANES, Lanes::default());
         scratch.queries.pack(self.moments.means(), queries);
         scratch.costs = Lanes::splat(f64::INFINITY);
@@ -146,7 +186,7 @@ impl Means {
     }
 
     /// The `lanes` for which a node may hold a cluster that is as near as any so far.
-    fn score(&self, node: Node, lanes: u64, scratch: &mut Scratch) -> u64 {
+    fn score(&self, node: Node, lanes: u64, scratch: &mut Scratch<T>) -> u64 {
         let Some(boxes) = self.layout.index.boxes.as_ref().filter(|boxes| boxes.worth_testing(node)) else {
             return lanes;
         };
@@ -162,20 +202,30 @@ impl Means {
         })
     }
 
-    fn measure_leaf(&self, number: usize, queries: &[u32], lanes: u64, scratch: &mut Scratch, found: &mut [Nearest]) {
+    fn measure_leaf(
+        &self,
+        number: usize,
+        queries: &[u32],
+        lanes: u64,
+        scratch: &mut Scratch<T>,
+        found: &mut [Nearest],
+    ) {
         let leaf = &self.layout.leaves[number];
+        let means = self.moments.means();
         scratch.listed.clear();
         scratch.listed.extend(set_bits(lanes).map(|lane| queries[lane]));
-        let rows = Rows::listed(self.moments.means(), &scratch.listed);
+        let rows = Rows::listed(self.copy.means(), &scratch.listed);
         Measure::squares(self.moments.depth).tile(rows, &leaf.means, &mut scratch.tile);
         vectorized!(|simd| for (lane, squares) in set_bits(lanes).zip(&scratch.tile) {
             let query = queries[lane];
             let [offset, divisor] = [scratch.offsets[lane], scratch.divisors[lane]];
-            for at in set_bits(leaf.within(simd, squares, offset, divisor, scratch.costs[lane])) {
-                let cost = (squares[at] + (leaf.offsets[at] + offset)) / (leaf.divisors[at] + divisor);
+            let least = Lanes(squares.map(|square| square.to_f64() * self.copy.factor - self.copy.error));
+            for at in set_bits(leaf.within(simd, &least, offset, divisor, found[lane].cost)) {
                 let cluster = leaf.means.ids[at];
-                if cluster != query {
-                    found[lane].offer(query, Nearest { cluster, cost });
+                let cost_at = |square: f64| (square + (leaf.offsets[at] + offset)) / (leaf.divisors[at] + divisor);
+                if cluster != query && cost_at(least[at]) <= found[lane].cost {
+                    let square = squared_distance(simd, means.row(query as usize), means.row(cluster as usize));
+                    found[lane].offer(query, Nearest { cluster, cost: cost_at(square) });
                 }
             }
             scratch.costs[lane] = found[lane].cost;
@@ -183,12 +233,12 @@ impl Means {
     }
 }
 
-impl Leaf {
-    fn new(moments: &Moments, clusters: &[u32]) -> Result<Self> {
+impl<T: Float> Leaf<T> {
+    fn new(moments: &Moments, copy: &Narrowed<T>, clusters: &[u32]) -> Result<Self> {
         let mut leaf =
             Self { means: Panel::default(), offsets: Lanes::splat(f64::INFINITY), divisors: Lanes::splat(1.0) };
         leaf.means.make_room(moments.depth)?;
-        leaf.means.pack(moments.means(), clusters);
+        leaf.means.pack(copy.means(), clusters);
         for (lane, &cluster) in clusters.iter().enumerate() {
             leaf.offsets[lane] = moments.offsets[cluster as usize];
             leaf.divisors[lane] = moments.divisor(cluster);
@@ -208,13 +258,19 @@ impl Leaf {
     }
 }
 
-impl Layout {
-    fn new(context: &Context, moments: &Moments, clusters: Vec<u32>, places: &mut [u32]) -> Result<Self> {
+impl<T: Float> Layout<T> {
+    fn new(
+        context: &Context,
+        moments: &Moments,
+        copy: &Narrowed<T>,
+        clusters: Vec<u32>,
+        places: &mut [u32],
+    ) -> Result<Self> {
         let geometry = Geometry::plain(Name::Sqeuclidean);
         let table = Table::Double(moments.means());
         let index = Index::new(context, Some(&Plan::unchecked(&geometry, table).points(context, table)?), clusters)?;
         (0..).zip(&index.tree.order).for_each(|(place, &cluster)| places[cluster as usize] = place);
-        let leaves = context.map(index.tree.order.chunks(LANES), |clusters| Leaf::new(moments, clusters))?;
+        let leaves = context.map(index.tree.order.chunks(LANES), |clusters| Leaf::new(moments, copy, clusters))?;
         let divisors = index.tree.fold(context, |cluster| moments.divisor(cluster), f64::max)?;
         Ok(Self { index, leaves, divisors })
     }
@@ -223,11 +279,15 @@ impl Layout {
         self.leaves[place / LANES].offsets[place % LANES] = f64::INFINITY;
     }
 
-    fn renew(&mut self, place: usize, moments: &Moments, cluster: u32) {
+    fn renew(&mut self, place: usize, moments: &Moments, copy: &Narrowed<T>, cluster: u32) {
         let leaf = &mut self.leaves[place / LANES];
         let lane = place % LANES;
         let mean = moments.means().row(cluster as usize);
-        leaf.means.columns.iter_mut().zip(mean).for_each(|(column, &value)| column[lane] = value);
+        leaf.means
+            .columns
+            .iter_mut()
+            .zip(copy.means().row(cluster as usize))
+            .for_each(|(column, &value)| column[lane] = value);
         leaf.offsets[lane] = moments.offsets[cluster as usize];
         leaf.divisors[lane] = moments.divisor(cluster);
         if let Some(boxes) = &mut self.index.boxes {
@@ -241,7 +301,7 @@ impl Layout {
     }
 }
 
-impl Clusters for Means {
+impl<T: Float> Clusters for Means<T> {
     fn nearest(&mut self, context: &Context, queries: &[u32]) -> Result<Vec<Nearest>> {
         // In the tree's order, so that the queries of a panel lie close together.
         let mut order =
@@ -264,15 +324,16 @@ impl Clusters for Means {
         for &[kept, gone] in pairs {
             pacer.step()?;
             self.moments.merge([kept as usize, gone as usize]);
+            self.copy.renew(kept as usize, self.moments.means().row(kept as usize));
             self.layout.remove(self.places[gone as usize] as usize);
             if !is_sparse {
-                self.layout.renew(self.places[kept as usize] as usize, &self.moments, kept);
+                self.layout.renew(self.places[kept as usize] as usize, &self.moments, &self.copy, kept);
             }
         }
         if is_sparse {
             let alive = self.layout.alive()?;
             self.layout.leaves.clear();
-            self.layout = Layout::new(context, &self.moments, alive, &mut self.places)?;
+            self.layout = Layout::new(context, &self.moments, &self.copy, alive, &mut self.places)?;
         }
         Ok(())
     }

@@ -22,6 +22,7 @@ use crate::float::Float;
 use crate::matrix::Weights;
 use crate::memory;
 use crate::parallel::Context;
+use crate::shortcuts::Shortcut;
 
 /// How far apart two clusters are.
 #[derive(Clone, Copy, Debug, PartialEq, EnumString, IntoStaticStr)]
@@ -59,12 +60,14 @@ fn edges<T: Float>(context: &Context, source: &dyn Source<T>, weights: Weights, 
     let mut edges = Vec::new();
     spanning::attach_weightless(context, source, &distinct, &mut edges)?;
     distinct.join_repeats(source, |_| 0.0, &mut edges)?;
-    let among_distinct = if rule == Rule::Single {
-        spanning::shortest_edges(context, source, &distinct)?
-    } else if let Some(means) = Means::new(context, source, &distinct, rule)? {
-        rounds::edges(context, means, &distinct.rows, rule)?
-    } else {
-        rounds::edges(context, Distances::new(context, source, &distinct, rule)?, &distinct.rows, rule)?
+    let rows = &distinct.rows;
+    let among_distinct = match source.points().filter(|points| means::suffice(rule, points.measure())) {
+        Some(points) if Shortcut::Float32Copy.is_taken(points.measure().depth >= means::FLOAT32_COLUMNS) => {
+            rounds::edges(context, Means::<f32>::new(context, points, &distinct)?, rows, rule)?
+        }
+        Some(points) => rounds::edges(context, Means::<f64>::new(context, points, &distinct)?, rows, rule)?,
+        None if rule == Rule::Single => spanning::shortest_edges(context, source, &distinct)?,
+        None => rounds::edges(context, Distances::new(context, source, &distinct, rule)?, rows, rule)?,
     };
     memory::joined(&[edges, among_distinct])
 }

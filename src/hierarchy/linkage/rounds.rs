@@ -31,7 +31,7 @@ impl Nearest {
     /// Takes `other` as the nearest of `query` if it is.
     #[inline(always)]
     pub fn offer(&mut self, query: u32, other: Self) {
-        if other.cost < self.cost || (other.cost == self.cost && lot(query, other.cluster) < lot(query, self.cluster)) {
+        if other.cost <= self.cost && (other.cost < self.cost || lot(query, other.cluster) < lot(query, self.cluster)) {
             *self = other;
         }
     }

@@ -2,7 +2,6 @@
 
 use super::means::Means;
 use super::{Clusters, Route, pruned, symmetric};
-use crate::distance::geometry::Norm;
 use crate::distance::source::Source;
 use crate::error::Result;
 use crate::float::Float;
@@ -59,6 +58,9 @@ pub fn cheapest<T: Float>(
     if queries.len() == rows && symmetric::fits(rows, count, depth) {
         cheapest.offer(Route::Symmetric, SYMMETRIC_SHARE * direct + TABLE_CELL_COST * (rows * count) as f64);
     }
+    if source.points().is_some_and(|points| points.plan.column_terms().is_some()) {
+        cheapest.offer(Route::Sorted, (rows * depth) as f64 * (SORTING_COST + WALKING_COST * count as f64));
+    }
     let Some(means) = means else { return Ok(cheapest.route) };
 
     let allows = means.points.measure().allows;
@@ -67,10 +69,6 @@ pub fn cheapest<T: Float>(
     if !allows.convex {
         cheapest.offer(Route::Sums, to_means);
         return Ok(cheapest.route);
-    }
-    // Along one column, every norm is the Manhattan distance.
-    if allows.tree == Some(Norm::Sum) || depth == 1 {
-        cheapest.offer(Route::Sorted, (rows * depth) as f64 * (SORTING_COST + WALKING_COST * count as f64));
     }
     let trial = LANES as f64 * rows as f64 * per_pair;
     if cheapest.cost > to_means + TRIAL_PAYBACK * trial {

@@ -136,7 +136,9 @@ pub fn silhouette<T: Float>(
     match (route, means) {
         (Route::Sums, Some(means)) => means.silhouette(context, clusters, queries),
         (Route::Pruned, Some(means)) => pruned::silhouette(context, &means, clusters, queries),
-        (Route::Sorted, Some(means)) => sorted::silhouette(context, means.points.coordinates(), clusters, queries),
+        (Route::Sorted, _) => {
+            sorted::silhouette(context, source.points().expect("only points have columns"), clusters, queries)
+        }
         (Route::Symmetric, _) => symmetric::silhouette(context, source, clusters),
         _ => direct::silhouette(context, source, clusters, queries),
     }

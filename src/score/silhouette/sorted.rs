@@ -1,5 +1,6 @@
 //! Manhattan distances add up column by column, and along a sorted column the summed distance to a cluster's rows on
 //! one side grows by the gap times their number. One walk up and one down add only positive terms, so nothing cancels.
+//! In a column of categories, that sum is the number of rows before the current run of equal values.
 
 use std::cmp::Ordering;
 use std::ops::Range;
@@ -7,6 +8,7 @@ use std::ops::Range;
 use fearless_simd::{f64x8, prelude::*};
 
 use super::{Clusters, Parts};
+use crate::distance::geometry::{ColumnTerm, Points};
 use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::Matrix;
@@ -38,10 +40,12 @@ struct Sums([f64; WALKED]);
 
 pub fn silhouette<T: Float>(
     context: &Context,
-    rows: Matrix<T>,
+    points: &Points<T>,
     clusters: &Clusters,
     queries: &[u32],
 ) -> Result<Vec<Parts>> {
+    let rows = points.coordinates();
+    let terms = points.plan.column_terms().expect("this route is for sums over columns");
     let count = clusters.groups.count();
     let columns = context.map(0..rows.columns(), |column| sorted_column(context, rows, clusters, column))?;
     let mut parts = steps::filled(context, Parts::START, queries.len())?;
@@ -50,7 +54,10 @@ pub fn silhouette<T: Float>(
     for batch in blocks(count, WALKED * TABLES) {
         context.map(batch.clone().step_by(WALKED).zip(&mut tables), |(first_cluster, table)| {
             clear(context, table, rows.rows())?;
-            columns.iter().try_for_each(|column| add_column(context, column, first_cluster, table))
+            columns
+                .iter()
+                .zip(&terms)
+                .try_for_each(|(column, &term)| add_column(context, column, term, first_cluster, table))
         })?;
         context.map(queries.chunks(QUERIES_PER_TASK).zip(parts.chunks_mut(QUERIES_PER_TASK)), |(queries, parts)| {
             read_tables(&tables, batch.clone(), clusters, queries, parts);
@@ -89,14 +96,20 @@ fn clear(context: &Context, table: &mut Vec<Sums>, rows: usize) -> Result<()> {
 }
 
 /// Adds to each row's sums its distances along one column, for the clusters from `first_cluster` on.
-fn add_column(context: &Context, column: &[Entry], first_cluster: usize, table: &mut [Sums]) -> Result<()> {
+fn add_column(
+    context: &Context,
+    column: &[Entry],
+    term: ColumnTerm,
+    first_cluster: usize,
+    table: &mut [Sums],
+) -> Result<()> {
     let len = column.len();
-    let mut up = Walk::new(first_cluster, column[0].value);
+    let mut up = Walk::new(term, first_cluster, column[0].value);
     for step in steps::over(context, len) {
         let entries = &column[step?];
         vectorized!(|simd| up.pass(simd, entries.iter(), table));
     }
-    let mut down = Walk::new(first_cluster, column[len - 1].value);
+    let mut down = Walk::new(term, first_cluster, column[len - 1].value);
     for step in steps::over(context, len) {
         let from_top = step?;
         let entries = &column[len - from_top.end..len - from_top.start];
@@ -107,6 +120,7 @@ fn add_column(context: &Context, column: &[Entry], first_cluster: usize, table: 
 
 /// A walk along a column in one direction, with a lane for each of its clusters.
 struct Walk {
+    term: ColumnTerm,
     clusters: [f64; WALKED],
     /// The value that it has reached.
     position: f64,
@@ -117,9 +131,9 @@ struct Walk {
 }
 
 impl Walk {
-    fn new(first_cluster: usize, position: f64) -> Self {
+    fn new(term: ColumnTerm, first_cluster: usize, position: f64) -> Self {
         let clusters = std::array::from_fn(|lane| (first_cluster + lane) as f64);
-        Self { clusters, position, passed: [0.0; WALKED], sums: [0.0; WALKED] }
+        Self { term, clusters, position, passed: [0.0; WALKED], sums: [0.0; WALKED] }
     }
 
     /// Adds to each entry's row its distances to the rows already passed.
@@ -132,7 +146,11 @@ impl Walk {
         let mut passed = f64x8::load_array(simd, self.passed);
         let mut sums = f64x8::load_array(simd, self.sums);
         for entry in entries {
-            sums += passed * (entry.value - position).abs();
+            match self.term {
+                ColumnTerm::Difference(scale) => sums += passed * ((entry.value - position).abs() * scale),
+                ColumnTerm::Mismatch(weight) if entry.value != position => sums = passed * weight,
+                ColumnTerm::Mismatch(_) => {}
+            }
             let total = &mut table[entry.row as usize].0;
             (f64x8::load_array_ref(simd, total) + sums).store_array(total);
             passed += clusters.simd_eq(f64::from(entry.cluster)).select(one, zero);
