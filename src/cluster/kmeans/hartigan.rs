@@ -23,6 +23,8 @@ const FEW_COLUMNS: usize = 32;
 /// A row's pull, beside the noise in the centres, goes as the root of columns over the cluster's rows. From this many
 /// rows for each column on, it is too weak to hold rows.
 const ROWS_PER_COLUMN: usize = 8;
+/// Where clusters explain less than this share of the variance, rows are mostly noise.
+const LITTLE_EXPLAINED: f64 = 0.1;
 /// Rows that show whether moves are worth their passes.
 const SAMPLE: usize = 4 * LANES;
 /// The share of the sample that must gain by a move.
@@ -30,12 +32,16 @@ const MANY: f64 = 0.1;
 /// A pass that moves less than this share of the rows is the last.
 const FEW: f64 = 0.002;
 
-/// Whether many rows are held in their clusters by their own pull alone.
+/// Whether rows are mostly noise, or many are held in their clusters by their own pull alone.
 pub fn is_worthwhile<T: Float>(context: &Context, assignment: &Assignment<T>) -> Result<bool> {
     let rows = assignment.labels.len();
     let columns = assignment.centres().columns();
     if columns < FEW_COLUMNS || rows > ROWS_PER_COLUMN * columns * assignment.centres().rows() {
         return Ok(false);
+    }
+    let (between, within) = assignment.moments().variance();
+    if between < LITTLE_EXPLAINED * (between + within) {
+        return Ok(true);
     }
     let sample: Vec<u32> = (0..rows as u32).step_by(rows.div_ceil(SAMPLE)).collect();
     let held = Clusters::new(assignment)?.nominate(context, &sample)?.len();

@@ -1,5 +1,6 @@
 //! k-means: seed, run Lloyd's algorithm, refine, and keep the best of the restarts.
 
+mod exchange;
 mod hartigan;
 mod lloyd;
 mod refine;
