@@ -21,8 +21,8 @@ use crate::vectorized;
 /// With fewer columns, moves gain little beside what their passes cost.
 const FEW_COLUMNS: usize = 32;
 /// A row's pull, beside the noise in the centres, goes as the root of columns over the cluster's rows. From this many
-/// rows for each column on, it is too weak to hold rows.
-const ROWS_PER_COLUMN: usize = 8;
+/// rows for each column on, Lloyd's algorithm finds what structure there is, and moves would only fit noise.
+const ROWS_PER_COLUMN: usize = 1;
 /// Where clusters explain less than this share of the variance, rows are mostly noise.
 const LITTLE_EXPLAINED: f64 = 0.1;
 /// Rows that show whether moves are worth their passes.

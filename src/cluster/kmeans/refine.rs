@@ -22,6 +22,8 @@ const WORTHWHILE: f64 = 2e-3;
 const PATIENCE: usize = 2;
 /// A try among noisy rows succeeds if it gains this share of what the mean cluster explains. Less is other noise.
 const REAL_GAIN: f64 = 0.02;
+/// Among noisy rows, a promise is believed if the merge leaves this share of the split's gain.
+const SURE_SHARE: f64 = 0.5;
 
 /// Returns an earlier fit if that was better than the one that `lloyd` ends with.
 pub fn refine<T: Float>(
@@ -114,19 +116,29 @@ fn promising_centres<T: Float>(
     Ok((promised > WORTHWHILE * lloyd.squares()).then_some(centres))
 }
 
-/// The centres after one exchange for the best split, of another kind after each of the `failures`.
+/// The centres after an exchange for the best split, of another kind after each of the `failures`. Until one fails,
+/// all others that promise a gain are made too.
 fn likely_centres<T: Float>(
     context: &Context,
     lloyd: &Lloyd<T, Assignment<T>>,
     failures: usize,
     random: &mut Random,
 ) -> Result<Option<Centres>> {
-    let merges = Merges::by_likeness(context, lloyd.assignment.moments())?;
+    let mut merges = Merges::by_likeness(context, lloyd.assignment.moments())?;
     let splits = splits(context, &lloyd.assignment, 0.0, true, random)?;
-    let offer = |split| if failures.is_multiple_of(2) { merges.elsewhere(split) } else { merges.beside(split) };
-    let Some(exchange) = splits.first().and_then(offer) else { return Ok(None) };
+    let Some((best, others)) = splits.split_first() else { return Ok(None) };
+    let Some(first) = (if failures == 0 { merges.elsewhere(best) } else { merges.beside(best) }) else {
+        return Ok(None);
+    };
     let mut centres = lloyd.centres.copied()?;
-    place(lloyd, &exchange, &mut centres);
+    merges.take(&first);
+    place(lloyd, &first, &mut centres);
+    for split in others.iter().filter(|_| failures == 0) {
+        if let Some(exchange) = merges.elsewhere(split).filter(|exchange| exchange.promise > SURE_SHARE * split.gain) {
+            merges.take(&exchange);
+            place(lloyd, &exchange, &mut centres);
+        }
+    }
     Ok(Some(centres))
 }
 
