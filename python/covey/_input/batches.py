@@ -8,7 +8,7 @@ import numpy as np
 
 from covey import _covey_core as core
 from covey._input.columns import Column
-from covey._input.frames import index_of, names_of, only_column, opened, take_rows
+from covey._input.frames import coordinates, index_of, names_of, only_column, opened, take_rows
 from covey._input.labels import read_keys
 from covey._input.metric import Metric
 from covey._input.numbers import read_floats, read_weights
@@ -123,6 +123,8 @@ def _values_at(column: Any, rows: Integers) -> list[Any]:
 
 
 def by_table(X: Any, sample_weight: Any, metric: Metric, n_jobs: int | None) -> Layout:
+    if getattr(X, "ndim", None) == 3 and coordinates(X, -1) is not None:
+        X = list(X)  # as tables, which keep the names of their columns
     X = X if isinstance(X, dict) else opened(X)
     if getattr(X, "ndim", None) == 3 and not metric.native.takes_mixed_columns:
         return _of_equal_groups(X, sample_weight, metric, n_jobs)
@@ -145,7 +147,7 @@ def by_table(X: Any, sample_weight: Any, metric: Metric, n_jobs: int | None) -> 
         kinds = tuple(coding.kind for coding in table.metric.codings or ())
         alike[table.matrix.dtype, table.matrix.shape[1], tuple(table.names or ()), kinds][key] = table
     batches = [_joined(members, firsts) for members in alike.values()]
-    indexes = {key: table.index for key, table in tables.items()}
+    indexes = {key: tables[key].index if key in tables else _index(data) for key, data in given.items()}
     return Layout(list(given), batches, errors, _joined_weights(sample_weight, lengths, indexes), sum(lengths.values()))
 
 
@@ -165,6 +167,11 @@ def _length(data: Any) -> int:
     return shape[0] if shape and isinstance(shape[0], int) else 0
 
 
+def _index(data: Any) -> Any:
+    """Of a table that could not be read, whose rows still have weights."""
+    return data.index if hasattr(data, "iloc") and not hasattr(data, "npartitions") else None
+
+
 def _joined(members: dict[Any, Table], firsts: dict[Any, int]) -> Batch:
     tables = list(members.values())
     sizes = np.array([len(table.matrix) for table in tables])
@@ -176,11 +183,20 @@ def _joined(members: dict[Any, Table], firsts: dict[Any, int]) -> Batch:
     )
 
 
+def _joined_index(indexes: list[Any]) -> Any:
+    if not indexes or any(index is None for index in indexes):
+        return None
+    return indexes[0].append(indexes[1:])
+
+
 def _joined_weights(weights: Any, lengths: dict[Any, int], indexes: dict[Any, Any]) -> Weights:
     """Weights come in row order, or group by group as ``X`` does."""
     if isinstance(weights, list | tuple | np.ndarray) and len(weights) == len(lengths) and np.ndim(weights[0]):
         weights = dict(zip(lengths, weights, strict=True))
     if not isinstance(weights, Mapping):
+        weights = opened(weights)
+        if index_of(weights) is not None:
+            check_indexes(X=_joined_index(list(indexes.values())), sample_weight=index_of(weights))
         return read_weights(weights, sum(lengths.values()))
     parts = []
     for key, length in lengths.items():

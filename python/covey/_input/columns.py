@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from covey._input.integers import has_large_values
 from covey._types import Integers
 
 
@@ -20,6 +21,19 @@ def is_missing(value: Any) -> bool:
         return True
     differs = value != value
     return isinstance(differs, bool | np.bool_) and bool(differs)
+
+
+def is_period(value: Any) -> bool:
+    """Whether it is one of pandas' months, weeks and so on."""
+    return hasattr(value, "to_timestamp")
+
+
+def comparable(values: NDArray[Any]) -> list[Any]:
+    """As Python's objects, so that equal times are equal in any unit. NumPy would list nanoseconds as integers."""
+    if values.dtype.kind not in "mM" or np.datetime_data(values.dtype)[0] != "ns":
+        return list(values.tolist())
+    rounded = values.astype(f"{values.dtype.kind}8[us]")
+    return [coarse.item() if coarse == exact else exact for coarse, exact in zip(rounded, values, strict=True)]
 
 
 def objects(values: Any) -> NDArray[Any]:
@@ -78,12 +92,19 @@ class Column:
     def array(self) -> NDArray[Any]:
         """Missing values are NaN, NaT, None or NA. Dates with a zone are in UTC."""
         if not self.is_categorical:
-            return np.asarray(self._series.to_numpy())
+            return self._uncoded()
         # The libraries' own conversions can fill a missing category with a value.
         codes, distinct = self.factors()
         if codes.min(initial=0) >= 0:
             return distinct[codes]
         return objects([*distinct, None])[codes]
+
+    def _uncoded(self) -> NDArray[Any]:
+        array = np.asarray(self._series.to_numpy())
+        # Integers with a gap among them come out as floats.
+        if array.dtype.kind == "f" and self._series.dtype.is_integer() and has_large_values(array):
+            return objects(self._series.to_list())
+        return array
 
     def order(self) -> list[Any] | None:
         """The categories, if they are ordered."""

@@ -95,6 +95,13 @@ def _is_xarray(data: Any) -> bool:
     return type(data).__module__.startswith("xarray.")
 
 
+def coordinates(data: Any, axis: int) -> Any:
+    """The pandas index along an axis of an xarray, if it has one. No values are computed."""
+    if not _is_xarray(data) or not getattr(data, "ndim", 0):
+        return None
+    return data.indexes.get(data.dims[axis])
+
+
 def _from_xarray(data: Any) -> Any:
     """Through pandas, which keeps the coordinates as names and index."""
     if not _is_xarray(data):
@@ -109,11 +116,24 @@ def _is_arrow_table(data: Any) -> bool:
 
 def _in_chunks(data: Any) -> Any:
     """narwhals knows Arrow's arrays only in chunks."""
-    if type(data).__module__ != "pyarrow.lib" or not hasattr(data, "buffers"):
+    if type(data).__module__ != "pyarrow.lib" or not (hasattr(data, "buffers") or hasattr(data, "chunks")):
         return data
     import pyarrow as pa
 
-    return pa.chunked_array([data])
+    chunks = data if hasattr(data, "chunks") else pa.chunked_array([data])
+    plain = _without_views(chunks.type)
+    if plain == chunks.type:
+        return chunks
+    return pa.chunked_array([chunk.cast(plain) for chunk in chunks.chunks], plain)
+
+
+def _without_views(arrow_type: Any) -> Any:
+    """Arrow cannot take rows of text that is held as views, which is how polars hands it over."""
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(arrow_type):
+        return pa.dictionary(arrow_type.index_type, _without_views(arrow_type.value_type), arrow_type.ordered)
+    return {"string_view": pa.large_string(), "binary_view": pa.large_binary()}.get(str(arrow_type), arrow_type)
 
 
 def _arrow_frame(data: Any) -> Frame:
@@ -122,6 +142,9 @@ def _arrow_frame(data: Any) -> Frame:
 
     index = (data.schema.pandas_metadata or {}).get("index_columns", [])
     table = pa.table(data).select([place for place, name in enumerate(data.column_names) if name not in index])
+    for place, field in enumerate(table.schema):
+        if (plain := _without_views(field.type)) != field.type:
+            table = table.set_column(place, field.with_type(plain), _in_chunks(table.column(place)))
     return Frame(table, table.column_names, None)
 
 

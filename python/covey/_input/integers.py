@@ -17,6 +17,11 @@ _HARMLESS_SHARE = 1e-6
 LargeIntegers: TypeAlias = dict[int, NDArray[Any]]
 
 
+def has_large_values(floats: NDArray[Any]) -> bool:
+    """Whether any of them could be an integer that was rounded."""
+    return bool((np.abs(floats, dtype=np.float64) >= EXACT_UP_TO).any())
+
+
 def has_integers(cells: NDArray[Any]) -> bool:
     return any(issubclass(kind, int | np.integer) for kind in set(map(type, cells.flat)))
 

@@ -2,6 +2,7 @@
 
 import struct
 from contextlib import suppress
+from decimal import Decimal
 from numbers import Complex
 from typing import Any, NamedTuple, NoReturn
 
@@ -87,12 +88,16 @@ def read_keys(keys: Any, name: str) -> Labels:
 def refuse_continuous(classes: NDArray[Any], rows: int, name: str) -> None:
     if classes.dtype.kind not in "fO" or len(classes) <= min(rows / 2, _MOST_FRACTIONAL_LEVELS):
         return
-    fraction = next((label for label in classes if isinstance(label, float | np.floating) and label % 1 > 0), None)
+    fraction = next(filter(_is_fractional, classes), None)
     if fraction is not None:
         raise ValueError(
             f"{name} holds continuous values, such as {fraction:g}: {len(classes):,} distinct ones in {rows:,} rows. "
             "Labels name groups; if these do, convert them to strings"
         )
+
+
+def _is_fractional(label: Any) -> bool:
+    return isinstance(label, float | np.floating | Decimal) and float(label) % 1 > 0
 
 
 def sorted_places(labels: list[Any]) -> list[int]:

@@ -3,15 +3,15 @@
 import datetime
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from covey._input.columns import ArrayColumn, Column, Factors, is_missing, objects
+from covey._input.columns import ArrayColumn, Column, Factors, comparable, is_missing, is_period, objects
 from covey._input.frames import Frame, index_of, names_of, opened
 from covey._input.integers import check_rounding, large_integers
-from covey._input.numbers import holds_vectors, plain_array, read_floats, real_array
+from covey._input.numbers import holds_vectors, plain_array, read_floats, real_array, text_finding, text_to_blame
 from covey._text import quoted
 from covey._types import Floats
 
@@ -100,8 +100,13 @@ class MixedTable:
         given = opened(options.weights)
         if self.names is not None and index_of(given) is not None:
             given = dict(options.weights)
+        if given is None:
+            return None
         if not isinstance(given, Mapping):
-            return None if given is None else read_floats(given, "weights")
+            listed = read_floats(given, "weights")
+            if listed.shape != (self.width,):
+                raise ValueError(f"weights must be a dict, or list all {self.width} columns; got shape {listed.shape}")
+            return listed
         weights = np.ones(self.width)
         for column, weight in zip(given, read_floats(list(given.values()), "weights"), strict=True):
             weights[self._places([column], "weights")] = weight
@@ -192,6 +197,8 @@ def _content(column: AnyColumn, wanted: str | None, what: str) -> Content:
         return Content("categories", _factors(column, what))
     array = column.array()
     _refuse_nested(array, what)
+    if wanted is not None and array.dtype.kind in "OUS":
+        _refuse_text(array, wanted, what)
     holds = _held_by_objects(array, what) if array.dtype == object else _held_by(array.dtype, column.is_zoned)
     if holds in _TIMES:
         return _times(holds, array)
@@ -201,6 +208,12 @@ def _content(column: AnyColumn, wanted: str | None, what: str) -> Content:
     if numbers is None or (numbers.dtype.kind == "f" and np.isnan(numbers[0]) and np.isnan(numbers).all()):
         return Content("nothing", None)
     return Content("numbers", numbers)
+
+
+def _refuse_text(array: NDArray[Any], wanted: str, what: str) -> None:
+    if (index := text_to_blame(array)) is not None:
+        found = text_finding(array, index, what)
+        raise ValueError(f"{found}, but the model was fitted to {wanted}; convert it, or mark it as missing")
 
 
 def _held_by(dtype: np.dtype[Any], is_zoned: bool) -> str:
@@ -228,7 +241,7 @@ def _one_of_each_kind(values: Any) -> list[Any]:
 
 
 def _held_by_object(value: Any) -> str:
-    if isinstance(value, datetime.date | np.datetime64) or hasattr(value, "to_timestamp"):
+    if isinstance(value, datetime.date | np.datetime64) or is_period(value):
         return "dates" if getattr(value, "tzinfo", None) is None else "dates with a time zone"
     if isinstance(value, datetime.timedelta | datetime.time | np.timedelta64):
         return "durations"
@@ -238,29 +251,48 @@ def _held_by_object(value: Any) -> str:
 
 def _refuse_nested(array: NDArray[Any], what: str) -> None:
     if holds_vectors(array) or array.dtype.kind == "V":
-        raise TypeError(f"{what} is nested: it holds lists or records; spread them over columns, or drop it")
+        _refuse_as_nested(what)
+
+
+def _refuse_as_nested(what: str) -> NoReturn:
+    raise TypeError(f"{what} is nested: it holds lists or records; spread them over columns, or drop it") from None
 
 
 def _factors(column: AnyColumn, what: str) -> Factors:
     if not (column.is_categorical or column.is_text):
         array = column.array()
         _refuse_nested(array, what)
-        if array.dtype.kind in "mM":  # alike in every library and unit
-            column = ArrayColumn(array.astype(f"{array.dtype.kind}8[ns]").astype(str))
+        if array.dtype.kind in "mMO":  # alike in every library
+            column = ArrayColumn(array)
     try:
         codes, distinct = column.factors()
     except TypeError:
-        raise TypeError(f"{what} is nested: it holds lists or records; spread them over columns, or drop it") from None
-    return Factors(codes, objects([_category(value) for value in distinct.tolist()]))
+        _refuse_as_nested(what)
+    return Factors(codes, objects([_category(value) for value in comparable(distinct)]))
 
 
 def _category(value: Any) -> Any:
-    """As a value that a file can hold; None for a missing time."""
+    """As a value that a file can hold."""
+    if type(value) is str:
+        return value
+    if isinstance(value, datetime.date | datetime.timedelta | np.datetime64 | np.timedelta64):
+        return _spelled_time(value)
     if isinstance(value, np.generic):
         value = value.item()
-    if isinstance(value, str | int | float):
-        return None if value == "NaT" else value
+    if value is None or isinstance(value, str | int | float):
+        return value
     return float(value) if hasattr(value, "as_integer_ratio") and float(value) == value else str(value)
+
+
+def _spelled_time(value: Any) -> str:
+    """The same text for one date or duration in every library, unit and zone."""
+    # pandas' times have nanoseconds, which NumPy would drop from them.
+    value = value.asm8 if hasattr(value, "asm8") else _as_numpy_takes_it(value)
+    if isinstance(value, datetime.date | np.datetime64):
+        return str(np.datetime_as_string(np.datetime64(value), "auto"))
+    duration = np.timedelta64(value)
+    seconds = duration.astype("m8[s]")
+    return f"{seconds} and {(duration - seconds).astype('m8[ns]')}"
 
 
 def _times(holds: str, array: NDArray[Any]) -> Content:
@@ -273,7 +305,7 @@ def _times(holds: str, array: NDArray[Any]) -> Content:
 def _as_numpy_takes_it(value: Any) -> Any:
     if isinstance(value, datetime.time):
         return datetime.datetime.combine(datetime.date.min, value, None) - datetime.datetime.min
-    if hasattr(value, "to_timestamp"):  # a pandas period
+    if is_period(value):
         return value.to_timestamp()
     if getattr(value, "tzinfo", None) is not None:
         return value.astimezone(datetime.UTC).replace(tzinfo=None)
@@ -304,7 +336,7 @@ def _floats(content: Content, coding: Coding, what: str) -> Any:
         return np.nan
     if isinstance(content.values, Factors):
         codes, distinct = content.values
-        floats = [np.nan if value is None else _code(value, coding, what) for value in distinct.tolist()]
+        floats = [_code(value, coding, what) for value in distinct.tolist()]
         return np.array([*floats, np.nan])[codes]
     if content.holds != coding.holds:
         raise ValueError(f"{what} holds {content.holds}, but the model was fitted to {coding.holds}")

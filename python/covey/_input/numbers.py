@@ -7,9 +7,9 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from covey._input.columns import ArrayColumn, Column, is_missing
+from covey._input.columns import ArrayColumn, Column, is_missing, is_period
 from covey._input.frames import Frame, only_column, opened
-from covey._input.integers import EXACT_UP_TO, has_integers
+from covey._input.integers import has_integers, has_large_values
 from covey._text import quoted
 from covey._types import Weights
 
@@ -43,13 +43,13 @@ def real_array(data: Any, what: str) -> NDArray[Any]:
         return np.array([real_array(column, what) for column in data.columns()]).T
     array = data.array() if isinstance(data, Column | ArrayColumn) else plain_array(data, what)
     if array.dtype.kind in "biuf":
-        if isinstance(data, list | tuple) and array.dtype.kind == "f" and _has_large_values(array):
+        if isinstance(data, list | tuple) and array.dtype.kind == "f" and has_large_values(array):
             return _from_objects(np.array(data, object), what)
         return array
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {what} has complex numbers; use their .real and .imag parts")
     if array.dtype.kind not in "OUST":
-        advice = f"; {GOWER_ADVICE}" if array.dtype.kind in "mM" and "X" in what else ""
+        advice = _gower_advice(what) if array.dtype.kind in "mM" else ""
         raise TypeError(f"{what} has dtype {array.dtype}, but this call needs numbers{advice}")
     # A list of numbers and text has become all text.
     return _from_objects(np.asarray(data if isinstance(data, list | tuple) else array, object), what)
@@ -96,7 +96,7 @@ def stacked_vectors(array: NDArray[Any], what: str) -> NDArray[Any]:
 def _refuse_sparse(data: Any, what: str) -> NoReturn:
     message = f"{what} is a sparse matrix, but dense data is required"
     if data.shape[0] == data.shape[-1]:
-        message += "; if it is a graph of distances, DBSCAN(metric='precomputed') takes it as it is"
+        message += "; if it is a graph of distances, DBSCAN(metric='precomputed').fit takes it as it is"
     elif np.prod(data.shape, dtype=float) <= _MOST_CELLS_TO_FILL:
         message += "; if its absent entries are zeros, convert it with .toarray()"
     else:
@@ -114,13 +114,9 @@ def _refuse_ragged(rows: Any, what: str) -> NoReturn:
     raise ValueError(f"{what} is not a table of numbers; some of its cells hold lists") from None
 
 
-def _has_large_values(floats: NDArray[Any]) -> bool:
-    return bool((np.abs(floats, dtype=np.float64) >= EXACT_UP_TO).any())
-
-
 def _from_objects(array: NDArray[Any], what: str) -> NDArray[Any]:
     floats = _floats_of_objects(array, what)
-    if not (_has_large_values(floats) and has_integers(array)):
+    if not (has_large_values(floats) and has_integers(array)):
         return floats
     return np.where(np.isnan(floats), floats, array)
 
@@ -135,8 +131,8 @@ def _floats_of_objects(array: NDArray[Any], what: str) -> NDArray[np.float64]:
             _refuse_text(array, what, index)
         if isinstance(value, complex | np.complexfloating):
             raise TypeError(f"{what} has a complex number in {_place(index)}; convert it to a real number")
-        if isinstance(value, np.datetime64 | np.timedelta64) or hasattr(value, "isoformat"):
-            raise TypeError(f"{what} has a date or time in {_place(index)}; {GOWER_ADVICE}")
+        if isinstance(value, np.datetime64 | np.timedelta64) or hasattr(value, "isoformat") or is_period(value):
+            raise TypeError(f"{what} has a date or time in {_place(index)}{_gower_advice(what)}")
         try:
             numbers[index] = np.nan if is_missing(value) else float(value)
         except OverflowError:
@@ -146,21 +142,41 @@ def _floats_of_objects(array: NDArray[Any], what: str) -> NDArray[np.float64]:
     return numbers
 
 
-def _refuse_text(array: NDArray[Any], what: str, first: tuple[int, ...]) -> NoReturn:
+def text_to_blame(array: NDArray[Any]) -> tuple[int, ...] | None:
     """One stray word makes a file's whole column text, so the cell to blame is the first that spells no number."""
+    first = None
     for index, value in np.ndenumerate(array):
-        if isinstance(value, str | bytes) and not _spells_a_number(value):
-            found = f"{what} has text ({quoted(value)}) in {_place(index)}"
-            if "X" not in what and "Y" not in what:
-                raise ValueError(f"{found}, but must hold numbers")
-            column = array[:, index[1]] if array.ndim == 2 else array.ravel()
-            if any(_spells_a_number(cell) for cell in column if not is_missing(cell)):
-                raise ValueError(f"{found}; correct it, or mark it as missing and use metric='gower'")
-            raise ValueError(f"{found}; {GOWER_ADVICE}")
-    raise ValueError(
-        f"{what} has text ({quoted(array[first])}) in {_place(first)}; convert it to numbers if it holds amounts. "
-        f"If it holds codes, {GOWER_ADVICE}"
-    )
+        if isinstance(value, str | bytes):
+            if not _spells_a_number(value):
+                return index
+            first = first or index
+    return first
+
+
+def text_finding(array: NDArray[Any], index: tuple[int, ...], what: str) -> str:
+    return f"{what} has text ({quoted(array[index])}) in {_place(index)}"
+
+
+def _refuse_text(array: NDArray[Any], what: str, first: tuple[int, ...]) -> NoReturn:
+    index = text_to_blame(array) or first
+    found = text_finding(array, index, what)
+    if not _is_data(what):
+        raise ValueError(f"{found}, but must hold numbers")
+    if _spells_a_number(array[index]):
+        raise ValueError(f"{found}; convert it to numbers if it holds amounts. If it holds codes, {GOWER_ADVICE}")
+    column = array[:, index[1]] if array.ndim == 2 else array.ravel()
+    if any(_spells_a_number(cell) for cell in column if not is_missing(cell)):
+        raise ValueError(f"{found}; correct it, or mark it as missing and use metric='gower'")
+    raise ValueError(f"{found}; {GOWER_ADVICE}")
+
+
+def _is_data(what: str) -> bool:
+    """Whether these are the rows to be measured, for which another metric may help; for weights it cannot."""
+    return what.rpartition(" ")[2] in ("X", "Y")
+
+
+def _gower_advice(what: str) -> str:
+    return f"; {GOWER_ADVICE}" if _is_data(what) else ""
 
 
 def _spells_a_number(value: Any) -> bool:

@@ -129,8 +129,8 @@ def _mixed_tables(sides: Sequence[MixedTable], metric: Metric, n_jobs: int | Non
 def _numbers(data: Any, name: str, metric: Metric) -> _Numbers:
     if metric.native.takes_distances and is_sparse(data):
         raise TypeError(
-            f"{name} is a sparse matrix, whose absent distances are unknown, and only DBSCAN takes such a graph; "
-            "pass the rows themselves, with their metric"
+            f"{name} is a sparse matrix, whose absent distances are unknown, and only DBSCAN's own fit and predict "
+            "take such a graph; pass the rows themselves, with their metric"
         )
     numbers = _of_frame(data, name, metric) if isinstance(data, Frame) else _of_array(data, name)
     if not numbers.array.size:

@@ -120,6 +120,8 @@ def _rows_at(blocks: Blocks, numbers: Integers) -> Table:
         source = opened(pd.concat(rows.sources).take(places))
     elif isinstance(rows.sources[0], np.ndarray):
         source = np.concatenate(rows.sources)[places]
+    elif rows.sources[0] is not None:  # another library's table, which is in memory and so one block
+        source = opened(rows.sources[0]).take(places)
     return blocks.sample._replace(matrix=rows.matrix[places], source=source)
 
 

@@ -11,10 +11,11 @@ from typing import Any
 import dask
 import dask.array as da
 import numpy as np
+import pandas as pd
 from dask.utils import key_split
 
 from covey._input.columns import Column, objects
-from covey._input.frames import only_column, refuse_lazy
+from covey._input.frames import coordinates, only_column, refuse_lazy
 from covey._input.numbers import refuse_masked
 from covey._text import quoted
 
@@ -53,7 +54,10 @@ def row_blocks(data: Any, name: str, *, lasting: bool = False) -> tuple[list[Any
     join a frame's partitions.
     """
     if hasattr(data, "dims") and dask.is_dask_collection(data):  # an xarray
-        data = data.data
+        blocks, lengths = row_blocks(data.data, name, lasting=lasting)
+        if data.ndim == 2 and (columns := coordinates(data, 1)) is not None:
+            blocks = [later(_with_names, columns, name)(block) for block in blocks]
+        return blocks, lengths
     if not dask.is_dask_collection(data):
         refuse_lazy(data)
         if not isinstance(data, Sized) or isinstance(data, str) or getattr(data, "ndim", 1) == 0:
@@ -81,6 +85,11 @@ def _refuse_shuffled(block: Any, name: str) -> None:
             f"{name} comes from a shuffle (such as set_index or merge), which orders its rows anew each time it is "
             "computed; first call .persist() on the whole frame, or write it to Parquet"
         )
+
+
+def _with_names(columns: pd.Index, name: str, block: Any) -> pd.DataFrame:
+    refuse_masked(block, name)
+    return pd.DataFrame(block, columns=columns, copy=False)
 
 
 def _side_by_side(chunks: list[Any]) -> Any:

@@ -8,6 +8,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
+from covey._input.frames import coordinates
 from covey._input.pairing import refuse_other_order
 from covey.dask._graph import compute, later
 
@@ -28,8 +29,7 @@ class _Digest(NamedTuple):
 
 def check_indexes(**arguments: Any) -> None:
     """For the arguments that have an entry for each row. The rule is that for tables in memory."""
-    kinds = (dd.DataFrame, dd.Series, pd.DataFrame, pd.Series)
-    indexes = {name: data.index for name, data in arguments.items() if isinstance(data, kinds)}
+    indexes = {name: index for name, data in arguments.items() if (index := _index_of(data)) is not None}
     if len(indexes) < 2:
         return
     parts = compute({name: [later(_digest)(block) for block in _blocks(index)] for name, index in indexes.items()})
@@ -38,6 +38,10 @@ def check_indexes(**arguments: Any) -> None:
         is_plain = name == "X" and own.counts_from == 0
         if not is_plain and (own.rows, own.plain) == (other.rows, other.plain) and own.placed != other.placed:
             refuse_other_order(name, other_name)
+
+
+def _index_of(data: Any) -> Any:
+    return data.index if isinstance(data, dd.DataFrame | dd.Series | pd.DataFrame | pd.Series) else coordinates(data, 0)
 
 
 def _blocks(index: Any) -> list[Any]:

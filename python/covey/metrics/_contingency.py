@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from covey import _covey_core as core
 from covey import _parameters as check
+from covey._input.columns import comparable
 from covey._input.frames import index_of, opened
 from covey._input.labels import Labels, read_keys, read_labellings, sorted_places
 from covey._input.numbers import holds_whole_weights, read_weights
@@ -101,7 +102,8 @@ def confusion_matrix(
 def confusion_of(table: Table, labels: Any, normalize: str | None, whole: bool) -> NDArray[Any]:
     if normalize is not None:
         check.choice("normalize", normalize, ("true", "pred", "all"), " or None")
-    true, pred = table.classes.tolist(), table.clusters.tolist()
+    true = comparable(table.classes)
+    pred = comparable(table.clusters)
     if not true:
         raise ValueError("y_true and y_pred are empty")
     if {isinstance(label, str) for label in true}.isdisjoint(isinstance(label, str) for label in pred):
@@ -111,7 +113,7 @@ def confusion_of(table: Table, labels: Any, normalize: str | None, whole: bool) 
         wanted = [union[at] for at in sorted_places(union)]
     else:
         encoded = read_keys(labels, "labels")
-        wanted = encoded.decode(encoded.codes).tolist()
+        wanted = comparable(encoded.decode(encoded.codes))
     places = {label: place for place, label in enumerate(wanted)}
     if len(places) < len(wanted):
         raise ValueError("labels holds a label twice")

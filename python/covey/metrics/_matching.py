@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey import _covey_core as core
+from covey._input.columns import comparable
 from covey._input.labels import is_no_cluster
 from covey._reports.matching import Matching
 from covey._runtime import run
@@ -55,7 +56,7 @@ def match_clusters(labels_true: Any, labels_pred: Any, *, n_jobs: int | None = N
         matrix[np.ix_(row_order, column_order)],
         table.classes[row_order],
         table.clusters[column_order],
-        dict(zip(table.clusters[columns].tolist(), table.classes[rows].tolist(), strict=True)),
+        dict(zip(comparable(table.clusters[columns]), comparable(table.classes[rows]), strict=True)),
         float(matrix[rows, columns].sum() / matrix.sum()),
         adjusted_rand_of(run(core.pair_counts, table.rows, table.columns, table.counts)),
     )

@@ -65,9 +65,18 @@ def _complete(data: Any) -> Floats:
     return table.matrix
 
 
+def _cells(data: Any) -> Any:
+    """Opened data as a 2-D array, in which text stays as it is."""
+    if isinstance(data, np.ndarray | list | tuple):
+        cells = np.asanyarray(data, None if isinstance(data, np.ndarray) else object)
+        if cells.ndim == 2 and cells.size:
+            return cells
+    return read_table(data).matrix
+
+
 def _of_columns(X: Any, columns: Any) -> Plane:
     labels = names_of(X)
-    width = read_table(X).matrix.shape[1] if labels is None else len(labels)
+    width = _cells(X).shape[1] if labels is None else len(labels)
     chosen = list(range(width)) if columns is None else [column_number(column, labels, width) for column in columns]
     if columns is not None and len(set(chosen)) != 2:
         raise ValueError(f"columns must name two columns, got {quoted(columns)}")
@@ -75,7 +84,8 @@ def _of_columns(X: Any, columns: Any) -> Plane:
     def place(data: Any) -> Floats:
         # The columns that are not drawn may hold anything. A row with a gap is not drawn.
         data = opened(data)
-        table = read_table(data.select(chosen) if isinstance(data, Frame) else read_table(data).matrix[:, chosen])
+        is_named = isinstance(data, Frame) and len(data.names) == width
+        table = read_table(data.select(chosen) if is_named else _cells(data)[:, chosen])
         run(core.check_rows, read_metric("nan_euclidean").native, table.matrix, None, names=table.names)
         return np.pad(table.matrix, [(0, 0), (0, 2 - len(chosen))]).astype(np.float64)
 

@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 
 from covey._input.frames import index_of, opened
 from covey._input.labels import is_no_cluster, read_labels
-from covey._input.metric import known_metric
+from covey._input.metric import Metric, known_metric, read_metric
 from covey._input.pairing import check_indexes
 from covey._reports.style import COLOURS, NOISE, axes, colour_bar, legend
 from covey._reports.verdicts import cluster_name
@@ -40,7 +40,7 @@ def clusters(X: Any, labels: Any, *, columns: Any = None, ax: Axes | None = None
     metric = None
     if model is not None:
         final = model[-1] if hasattr(model, "steps") else model
-        metric = known_metric(getattr(final, "metric", None))
+        metric = _metric_of(final)
         # A model of distances has no use for the coordinates that are drawn.
         if hasattr(model, "predict") and not (metric and metric.native.takes_distances):
             labels = model.predict(X)
@@ -105,6 +105,14 @@ def memberships(X: Any, model: Any, *, cluster: int | None = None, columns: Any 
     _mark_centres(ax, model, found)
     ax.set_title("Fuzzy memberships")
     return ax
+
+
+def _metric_of(model: Any) -> Metric | None:
+    """With its options, where they say how the table is read."""
+    metric = known_metric(getattr(model, "metric", None))
+    if metric is None or not metric.native.takes_mixed_columns:
+        return metric
+    return read_metric(model.metric, getattr(model, "metric_params", None))
 
 
 def _visible(points: Floats) -> Integers:
