@@ -131,3 +131,84 @@ def test_saving_keeps_links_and_permissions(path):
     assert link.is_symlink()
     assert path.stat().st_mode & 0o777 == 0o600
     assert covey.load(path).n_clusters == 2
+
+
+def edited(source, path, change):
+    """Loads a copy of a file after ``change`` of its document. A fitted attribute may be given as an array."""
+    with zipfile.ZipFile(source) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    document = json.loads(members.pop("model.json"))
+    change(document)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, value in document["fitted"].items():
+            if isinstance(value, np.ndarray):
+                with archive.open(f"{name}.npy", "w") as member:
+                    np.save(member, value)
+                document["fitted"][name] = {"array": f"{name}.npy"}
+        for name, content in (members | {"model.json": json.dumps(document)}).items():
+            archive.writestr(name, content)
+    return covey.load(path)
+
+
+@pytest.mark.parametrize("power", [1.0, 2.0, 3.0, np.inf])
+def test_format_1_keeps_the_power_of_minkowski(power, path):
+    def change(document):
+        document["fitted"]["_fitted_metric"] = {"tuple": ["minkowski", power]}
+
+    model = edited(SAVED / "1" / "KMedoids.covey", path, change)
+    expected = np.linalg.norm(GRID.to_numpy()[:, None] - model.cluster_centers_, power, axis=2)
+    np.testing.assert_allclose(model.transform(GRID), expected)
+    np.testing.assert_allclose(reloaded(model, path).transform(GRID), expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "part", "change"),
+    [
+        ("KMeans", "cluster_centers_", lambda centres: centres[:1]),
+        ("KMeans", "cluster_centers_", lambda centres: centres[:, :2]),
+        ("KMeans", "cluster_centers_", lambda centres: centres * np.nan),
+        ("KMeans", "cluster_centers_", np.ravel),
+        ("KMeans", "labels_", lambda labels: labels - 1),
+        ("KMeans", "labels_", lambda labels: labels / 2),
+        ("KMeans", "n_features_in_", lambda count: count + 1),
+        ("KMeans", "feature_names_in_", lambda names: {"objects": list(names[1:])}),
+        ("KMeans", "inertia_", lambda _: "small"),
+        ("KMeans", "_fitted_metric", lambda _: None),
+        ("KMedoids", "medoid_indices_", lambda rows: rows[1:]),
+        ("KMedoids", "medoid_indices_", lambda rows: rows + len(X)),
+        ("KMedoids", "_medoid_rows", lambda _: X[:2]),
+        ("DBSCAN", "components_", lambda rows: rows[1:]),
+        ("DBSCAN", "components_", lambda rows: rows[:, 1:]),
+        ("DBSCAN", "core_sample_indices_", lambda rows: rows + len(X)),
+        ("DBSCAN", "labels_", lambda labels: np.full_like(labels, -1)),
+        ("DBSCAN", "n_clusters_", lambda count: count + 1),
+        ("DBSCAN", "_fitted_eps", lambda eps: -eps),
+        ("FuzzyCMeans", "membership_", lambda shares: shares[1:]),
+        ("FuzzyCMeans", "membership_", lambda shares: shares[:, 1:]),
+        ("FuzzyCMeans", "m_", lambda _: 1.0),
+        ("SOM", "weights_", lambda weights: weights.swapaxes(0, 1)),
+        ("SOM", "node_labels_", lambda labels: labels[1:]),
+        ("SOM", "_fitted_grid", lambda _: {"tuple": [4, 3, True, False]}),
+    ],
+)
+def test_parts_that_disagree_are_refused(name, part, change, path):
+    model = ESTIMATORS[name]().fit(FRAME)
+    covey.save(model, path)
+    with pytest.raises(ValueError, match="damaged"):
+        edited(path, path, lambda document: document["fitted"].update({part: change(getattr(model, part))}))
+
+
+@pytest.mark.parametrize(
+    ("metric", "change"),
+    [
+        ("seuclidean", lambda parts: parts.update(keywords={"dict": {}})),
+        ("euclidean", lambda parts: parts.update(name="haversine")),
+        ("gower", lambda parts: parts.update(codings=None)),
+        ("gower", lambda parts: parts["codings"].pop()),
+        ("gower", lambda parts: parts["codings"][0]["dict"].update(holds="categories")),
+    ],
+)
+def test_a_metric_that_disagrees_is_refused(metric, change, path):
+    covey.save(covey.KMedoids(2, metric=metric).fit(FRAME), path)
+    with pytest.raises(ValueError, match="damaged"):
+        edited(path, path, lambda document: change(document["fitted"]["_fitted_metric"]["metric"]["dict"]))
