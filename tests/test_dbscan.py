@@ -117,3 +117,8 @@ def test_rows_enough_for_a_sorted_copy(metric, shape):
     model = DBSCAN(0.004**2 / 2 if metric == "cosine" else 0.004, min_samples=7, metric=metric)
     assert np.array_equal(model.fit_predict(X, sample_weight=weights), expected.labels_)
     assert np.array_equal(model.core_sample_indices_, expected.core_sample_indices_)
+
+
+def test_a_dot_product_is_no_distance():
+    with pytest.raises(ValueError, match="similarity"):
+        k_distances(np.random.default_rng(0).random((12, 2)), 2, lambda u, v: u @ v)

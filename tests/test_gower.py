@@ -93,7 +93,6 @@ def test_rows_that_are_all_false_share_no_column():
     assert_close(metrics.silhouette_samples(flags, labels, metric=metric), expected)
 
 
-@pytest.mark.xfail(strict=True, reason="the final assignment puts an all-false medoid at distance 1 from itself")
 def test_an_all_false_medoid_is_in_its_own_cluster():
     flags = [[0, 0, 0], [0, 0, 0], [1, 0, 0], [1, 1, 0], [1, 1, 0]]
     assert KMedoids(2, metric=Gower(asymmetric=[0, 1, 2]), method="pam").fit(flags).inertia_ == 1.5
@@ -220,3 +219,12 @@ def test_errors_in_new_rows_name_the_cell():
         model.predict(table.assign(grade="new"))
     with pytest.raises(ValueError, match="no value in row 0"):
         model.predict(table.mask(np.ones(table.shape, bool)))
+
+
+def test_the_silhouette_of_many_complete_rows_comes_from_sorted_columns():
+    rng = np.random.default_rng(0)
+    rows = np.column_stack([rng.random((3000, 2)), rng.integers(4, size=3000), rng.integers(900, size=3000)])
+    labels = np.where(rng.random(3000) < 0.1, -1, rows[:, 2] + (rows[:, 0] > 0.5))
+    metric = Gower(weights=[1, 2, 0.5, 3], categorical=[2, 3])
+    expected = metrics.silhouette_samples(metrics.pairwise_distances(rows, metric=metric), labels, metric="precomputed")
+    np.testing.assert_allclose(metrics.silhouette_samples(rows, labels, metric=metric), expected, atol=1e-12)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from oracles import ESTIMATORS, blobs, distances, fitted_values
+from oracles import ESTIMATORS, TREES, blobs, distances, fitted_values
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
@@ -29,9 +29,9 @@ def reloaded(model, path):
     return covey.load(str(path))
 
 
-@pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.parametrize("name", ESTIMATORS | TREES)
 def test_everything_comes_back(name, dtype, path):
-    model = ESTIMATORS[name]().fit(FRAME.astype(dtype))
+    model = (ESTIMATORS | TREES)[name]().fit(FRAME.astype(dtype))
     loaded = reloaded(model, path)
     if name == "KMedoids":
         pd.testing.assert_frame_equal(loaded.medoids_, model.medoids_)
@@ -41,10 +41,12 @@ def test_everything_comes_back(name, dtype, path):
     assert np.array_equal(loaded.predict(FRAME.astype(dtype)), model.labels_)
 
 
-@pytest.mark.parametrize("name", ESTIMATORS)
-def test_files_of_format_1_still_open(name):
-    model = covey.load(SAVED / "1" / f"{name}.covey")
-    assert repr(model) == repr(ESTIMATORS[name]())
+@pytest.mark.parametrize(
+    ("version", "name"), [*(("1", name) for name in ESTIMATORS), *(("2", name) for name in ESTIMATORS | TREES)]
+)
+def test_files_of_every_format_still_open(version, name):
+    model = covey.load(SAVED / version / f"{name}.covey")
+    assert repr(model) == repr((ESTIMATORS | TREES)[name]())
     assert np.array_equal(model.predict(GRID), model.labels_)
     assert fitted_values(model).keys() == fitted_values(clone(model).fit(GRID)).keys()
     assert covey.metrics.adjusted_rand_score(model.labels_, np.arange(18) % 3) == 1
@@ -212,3 +214,11 @@ def test_a_metric_that_disagrees_is_refused(metric, change, path):
     covey.save(covey.KMedoids(2, metric=metric).fit(FRAME), path)
     with pytest.raises(ValueError, match="damaged"):
         edited(path, path, lambda document: change(document["fitted"]["_fitted_metric"]["metric"]["dict"]))
+
+
+@pytest.mark.parametrize("metric", ["gower", "mahalanobis"])
+def test_what_a_metric_learned_still_opens(metric):
+    table = GRID.assign(kind=list("abc") * 6) if metric == "gower" else GRID
+    model = covey.load(SAVED / "2" / f"{metric}.covey")
+    np.testing.assert_allclose(model.transform(table), clone(model).fit(table).transform(table), atol=1e-12)
+    pd.testing.assert_frame_equal(model.medoids_, table.iloc[model.medoid_indices_], check_dtype=False)

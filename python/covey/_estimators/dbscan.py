@@ -115,7 +115,7 @@ class DBSCAN(Clusterer):
             return super().fit(X, y, sample_weight)
         graph = read_graph(X)
         # It stands for the graph's shape, and takes no memory.
-        table = Table(np.broadcast_to(0.0, X.shape), metric)
+        table = Table(np.broadcast_to(0.0, X.shape), metric, source=X)
         setup = self._setup(table)
         fit = self._run(core.fit_graph, setup.method, metric.native, graph, read_weights(sample_weight, X.shape[0]))
         return self._keep(self._state(table, setup, fit))
@@ -161,8 +161,8 @@ class DBSCAN(Clusterer):
         rows = len(table.matrix)
         if rows < method.min_samples:
             return f"There are fewer rows than min_samples={method.min_samples}."
-        if not table.matrix.flags.c_contiguous:
-            return "Raise eps, and the radius of the graph with it."
+        if is_sparse(table.source):
+            return "A graph must hold distances (mode='distance'); if it does, raise eps and its radius."
         step = -(-rows // _ROWS_FOR_ADVICE)
         distances = run(
             core.k_distances, table.metric.native, table.matrix, method.min_samples, step, n_jobs=self.n_jobs

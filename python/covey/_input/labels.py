@@ -21,6 +21,8 @@ NOISE = -1
 NO_CLUSTER = {NOISE: "noise", core.SKIPPED: "skipped"}
 # Ratings by halves or doses have a few fractional levels; more than this many are measurements.
 _MOST_FRACTIONAL_LEVELS = 20
+# Among few rows, it is measurements that hardly ever repeat.
+_MOST_DISTINCT_SHARE = 0.75
 _NATIVE = (np.dtype(np.int32), np.dtype(np.int64))
 
 
@@ -86,7 +88,7 @@ def read_keys(keys: Any, name: str) -> Labels:
 
 
 def refuse_continuous(classes: NDArray[Any], rows: int, name: str) -> None:
-    if classes.dtype.kind not in "fO" or len(classes) <= min(rows / 2, _MOST_FRACTIONAL_LEVELS):
+    if classes.dtype.kind not in "fO" or len(classes) <= min(_MOST_DISTINCT_SHARE * rows, _MOST_FRACTIONAL_LEVELS):
         return
     fraction = next(filter(_is_fractional, classes), None)
     if fraction is not None:

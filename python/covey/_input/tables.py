@@ -158,7 +158,8 @@ def _of_frame(frame: Frame, name: str, metric: Metric) -> _Numbers:
             array = frame.native.to_numpy()
             return _Numbers(array, large_integers(array), frame.names)
         array = frame.native.to_numpy(_common_float(dtypes))
-        if np.fmax.reduce(array, None, initial=0) < EXACT_UP_TO > -np.fmin.reduce(array, None, initial=0):
+        largest = max(np.fmax.reduce(array, None, initial=0), -np.fmin.reduce(array, None, initial=0))
+        if largest < EXACT_UP_TO:
             return _Numbers(array, {}, frame.names)
     columns = []
     large: LargeIntegers = {}

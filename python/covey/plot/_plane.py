@@ -44,7 +44,7 @@ def plane(X: Any, columns: Any, metric: Metric | None) -> Plane:
         return _of_distances(X, metric)
     try:
         matrix = _complete(X)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError):  # text or gaps; Gower's distance refuses any other fault in its turn
         return _of_distances(X, read_metric("gower"))
     if matrix.shape[1] > 2:
         return _of_principal_components(matrix)

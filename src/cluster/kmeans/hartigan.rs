@@ -32,6 +32,12 @@ const MANY: f64 = 0.1;
 /// A pass that moves less than this share of the rows is the last.
 const FEW: f64 = 0.002;
 
+/// Whether the rows are wide, and mostly noise.
+pub fn is_noisy<T: Float>(assignment: &Assignment<T>) -> bool {
+    let (between, within) = assignment.moments().variance();
+    assignment.centres().columns() >= FEW_COLUMNS && between < LITTLE_EXPLAINED * (between + within)
+}
+
 /// Whether rows are mostly noise, or many are held in their clusters by their own pull alone.
 pub fn is_worthwhile<T: Float>(context: &Context, assignment: &Assignment<T>) -> Result<bool> {
     let rows = assignment.labels.len();
@@ -39,8 +45,7 @@ pub fn is_worthwhile<T: Float>(context: &Context, assignment: &Assignment<T>) ->
     if columns < FEW_COLUMNS || rows > ROWS_PER_COLUMN * columns * assignment.centres().rows() {
         return Ok(false);
     }
-    let (between, within) = assignment.moments().variance();
-    if between < LITTLE_EXPLAINED * (between + within) {
+    if is_noisy(assignment) {
         return Ok(true);
     }
     let sample: Vec<u32> = (0..rows as u32).step_by(rows.div_ceil(SAMPLE)).collect();

@@ -104,7 +104,8 @@ fn promising_centres<T: Float>(
     let mut merges = Merges::by_cost(context, lloyd.assignment.moments())?;
     let mut centres = lloyd.centres.copied()?;
     let mut promised = 0.0;
-    for split in splits(context, &lloyd.assignment, merges.first_cost(), false, random)? {
+    let is_noisy = hartigan::is_noisy(&lloyd.assignment);
+    for split in splits(context, &lloyd.assignment, merges.first_cost(), is_noisy, random)? {
         let offers = merges.elsewhere(&split).into_iter().chain(merges.beside(&split));
         let best = offers.max_by(|a, b| a.promise.total_cmp(&b.promise));
         if let Some(exchange) = best.filter(|exchange| exchange.promise > 0.0) {
@@ -151,7 +152,7 @@ fn splits<T: Float>(
     context: &Context,
     assignment: &Assignment<T>,
     least_gain: f64,
-    rows_are_held: bool,
+    is_noisy: bool,
     random: &mut Random,
 ) -> Result<Vec<Split>> {
     let moments = assignment.moments();
@@ -162,7 +163,7 @@ fn splits<T: Float>(
     }
     let groups = Groups::new(&assignment.labels, moments.clusters())?;
     let seed = random.seed();
-    let splitter = Splitter { assignment, least_gain, rows_are_held };
+    let splitter = Splitter { assignment, least_gain, is_noisy };
     let splits = context.map_with(candidates, |sample, cluster| {
         splitter.split(context, cluster, groups.members(cluster), &mut Random::new(seed, cluster), sample)
     })?;

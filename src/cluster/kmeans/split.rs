@@ -133,8 +133,8 @@ impl Sample {
 pub struct Splitter<'a, T: Float> {
     pub assignment: &'a Assignment<'a, T>,
     pub least_gain: f64,
-    /// Whether a row's own pull on its centre would hold it there, so that a start from one row leads nowhere.
-    pub rows_are_held: bool,
+    /// Whether each row is mostly noise, so that a start from one row leads nowhere.
+    pub is_noisy: bool,
 }
 
 impl<T: Float> Splitter<'_, T> {
@@ -154,7 +154,7 @@ impl<T: Float> Splitter<'_, T> {
         self.fill(sample, cluster, &drawn, spread)?;
 
         let mut cut =
-            if self.rows_are_held { sample.cut_across_main_direction(random) } else { sample.cut_from_a_row(random) };
+            if self.is_noisy { sample.cut_across_main_direction(random) } else { sample.cut_from_a_row(random) };
         for step in 1..STEPS {
             let before = cut.gain;
             cut = sample.step(&cut.near, &cut.far);

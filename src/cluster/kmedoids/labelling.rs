@@ -54,7 +54,16 @@ pub fn label<T: Float>(
         let searcher = Searcher::new(context, points, medoids.len(), 1)?;
         let rows = points.original.gather(medoids)?;
         let rows = Table::Double(Matrix::new(&rows, points.original.columns()));
-        centres::label(context, &searcher, rows, &mut distances)?
+        let mut labels = centres::label(context, &searcher, rows, &mut distances)?;
+        if points.measure().allows.apart_from_itself {
+            // A prediction cannot know that a row is the medoid itself.
+            for (slot, &medoid) in (0..).zip(medoids) {
+                if std::mem::take(&mut distances[medoid as usize]) > 0.0 {
+                    labels[medoid as usize] = slot;
+                }
+            }
+        }
+        labels
     } else {
         let mut labels = memory::zeros::<u32>(source.rows())?;
         let out = Nearest { labels: bytemuck::cast_slice_mut(&mut labels), distances: &mut distances };

@@ -58,9 +58,10 @@ impl<'a> Called<'a> {
         for (&row, values) in rows.iter().zip(&tile) {
             let values = &values[..targets.len()];
             largest = values.iter().copied().filter(|value| value.is_finite()).fold(largest, f64::max);
-            let mean = values.iter().sum::<f64>() / (targets.len() - usize::from(one_table)) as f64;
+            let others = targets.iter().zip(values).filter(|&(&target, _)| !one_table || target != row);
+            let least = others.map(|(_, &value)| value).fold(f64::INFINITY, f64::min);
             let own = function.own_value(tables.rows, row)?;
-            most_like_themselves += usize::from(own > OWN_ROUNDING && own > mean * (1.0 + NEGATIVE_BY_ROUNDING));
+            most_like_themselves += usize::from(own > OWN_ROUNDING && own > least + NEGATIVE_BY_ROUNDING * own);
         }
         ensure!(
             2 * most_like_themselves <= rows.len(),

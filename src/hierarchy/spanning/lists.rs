@@ -12,7 +12,7 @@ use crate::simd::LANES;
 
 /// Up to this many columns, a tree answers a further search quickly, and long lists would cost more than they save.
 const FEW_COLUMNS: usize = 4;
-const SHORT_LIST: usize = 4;
+const SHORT_LIST: usize = 7;
 const LONG_LIST: usize = 16;
 /// Panels in one task where a search is quick.
 const TASK_PANELS: usize = 8;
