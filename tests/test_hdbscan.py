@@ -177,3 +177,25 @@ def test_too_little_weight_and_all_noise_are_explained():
     with pytest.warns(UserWarning, match="allow_single_cluster"):
         assert HDBSCAN().fit(np.zeros((9, 2))).n_clusters_ == 0
     assert HDBSCAN(allow_single_cluster=True).fit_predict(np.zeros((9, 2))).tolist() == [0] * 9
+
+
+def test_copies_with_gaps_are_searched_once_but_all_false_rows_stay_apart():
+    X = np.random.default_rng(0).integers(0, 2, (300, 3)).astype(float)
+    X[::7, 0] = np.nan
+    metric = covey.metrics.Gower(asymmetric=[0, 1, 2])
+    cores, reach = reachability(pairwise_distances(X, metric=metric), 5)
+    model = HDBSCAN(metric=metric).fit(X)
+    np.testing.assert_allclose(model.core_distances_, cores)
+    np.testing.assert_allclose(model.linkage_[:, 2], heights_of(reach))
+
+
+def test_directions_that_differ_by_float32s_rounding():
+    rng = np.random.default_rng(0)
+    X = (rng.random((1500, 1)) * rng.normal(size=(3, 5))[np.arange(1500) % 3]).astype("f4")
+    single, double = (HDBSCAN(50, metric="cosine").fit(data) for data in (X, X.astype(float)))
+    np.testing.assert_array_equal(single.linkage_[:, 2], double.linkage_[:, 2])
+
+
+def test_a_heavy_blank_is_no_cluster():
+    X = [[0, 0], [1, 0], [1, 0.01], [1, 0.02], [0, 1], [0.01, 1], [0.02, 1]]
+    assert HDBSCAN(3, metric="cosine").fit_predict(X, sample_weight=[3] + [1] * 6).tolist() == [-1, 0, 0, 0, 1, 1, 1]

@@ -117,3 +117,9 @@ def test_what_cannot_work_is_refused():
     with pytest.raises(MemoryError, match="'ward'"):
         linkage(np.arange(2e6)[:, None], "average")
     assert linkage([[1.0]]).shape == (0, 4)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_chain_in_which_one_pair_merges_at_a_time(method):
+    X = np.arange(1500.0)[:, None] ** 2.1
+    assert_same_tree(linkage(X, method), hierarchy.linkage(X, method))

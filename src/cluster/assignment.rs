@@ -167,9 +167,10 @@ impl<'a, T: Float> Assignment<'a, T> {
         centres: &Centres,
     ) -> Result<Self> {
         let rows = searcher.rows();
-        let centres = searcher.targets(centres.table())?;
+        let centres = searcher.targets(context, centres.table())?;
         let labels = memory::filled(UNASSIGNED, rows)?;
         let leads = memory::filled(0.0, rows)?;
+        context.check()?;
         let moments = Moments::new(centres.coordinates())?;
         let mut assignment = Self { searcher, weights, labels, moments, centres, leads, searched: rows };
         assignment.search(context, None)?;
@@ -228,7 +229,7 @@ impl<T: Float> Assigner for Assignment<'_, T> {
     }
 
     fn update(&mut self, context: &Context, centres: &Centres) -> Result<Change> {
-        let centres = self.searcher.targets(centres.table())?;
+        let centres = self.searcher.targets(context, centres.table())?;
         let squares = squared_moves(self.centres.coordinates(), centres.coordinates())?;
         let erosion = erosion(&squares, self.searcher.scale())?;
         self.centres = centres;

@@ -145,7 +145,7 @@ pub fn label<T: Float>(
 ) -> Result<Vec<u32>> {
     let mut labels = memory::filled(0u32, searcher.rows())?;
     let out = Nearest { labels: bytemuck::cast_slice_mut(&mut labels), distances };
-    searcher.label_all(&context.quiet(), &searcher.targets(centres)?, out)?;
+    searcher.label_all(&context.quiet(), &searcher.targets(context, centres)?, out)?;
     Ok(labels)
 }
 

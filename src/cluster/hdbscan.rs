@@ -67,7 +67,8 @@ impl Method for Hdbscan {
         if total < needed_weight(min_samples) {
             space.check(context)?;
             let rows = space.rows();
-            let message = format!("min_samples={min_samples} is more than the rows weigh: {total} (n_samples={rows})");
+            let message =
+                format!("min_samples={min_samples} is more than the rows weigh: {total:.3} (n_samples={rows})");
             return Err(Error::Invalid(message));
         }
         let SpanningTree { edges, cores } = with_source!(context, space, |source| spanning::of_mutual_reachability(

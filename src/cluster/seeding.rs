@@ -206,7 +206,7 @@ impl<T: Float> Seeder<'_, T> {
         if let Some(screener) = self.screener.filter(|_| seeds.len() > rows.len()) {
             let table = screener.points.original;
             let values = table.gather(&rows)?;
-            targets = Some(screener.targets(Table::Double(Matrix::new(&values, table.columns())))?);
+            targets = Some(screener.targets(context, Table::Double(Matrix::new(&values, table.columns())))?);
         }
         Ok(Trials { rows, safe_costs, targets })
     }

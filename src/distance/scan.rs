@@ -16,7 +16,7 @@ pub const LARGEST_VALUE: f64 = 1e120;
 const SMALLEST_SCALE: f64 = 1e-120;
 const VALUES_PER_TASK: usize = 1 << 16;
 const ADVICE_ON_GAPS: &str =
-    "drop or impute missing values, or use metric='gower' or 'nan_euclidean', as in KMedoids and DBSCAN";
+    "drop or impute missing values, or use metric='gower' or 'nan_euclidean', as KMedoids, DBSCAN and HDBSCAN can";
 
 #[derive(Clone, Copy, Debug)]
 pub struct Magnitudes {

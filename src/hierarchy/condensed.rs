@@ -73,8 +73,8 @@ impl<'a> Walk<'a> {
             }
         }
         let positive = merges.heights().chain(cores.iter().copied()).filter(|&height| height > 0.0);
-        // Half the least, but no less than keeps sums of levels finite.
-        let least_height = positive.reduce(f64::min).map_or(1.0, |least| (0.5 * least).max(1e-200));
+        // Half the least, but no less than keeps its level finite.
+        let least_height = positive.reduce(f64::min).map_or(1.0, |least| (0.5 * least).max(f64::MIN_POSITIVE));
         Ok(Self {
             merges,
             cores,

@@ -268,6 +268,11 @@ impl<'a, T: Float> Gatherer<'a, T> {
         [(inner - margin).max(0.0), outer + margin].map(|length| points.measure().squared_at(length))
     }
 
+    /// About how many kernel terms it takes to sort and settle one lane.
+    pub fn settling_cost(&self, wanted: Wanted<T>) -> usize {
+        (wanted.weight as usize).saturating_mul(LANES * self.source.cost())
+    }
+
     /// The float64 distance within which a lane's rows reach the wanted weight; infinite if they never do.
     pub fn distance(&self, wanted: Wanted<T>, lane: usize, scratch: &mut Scratch<T>) -> Result<f64> {
         let found = &mut scratch.neighbors[lane].found;

@@ -1,5 +1,6 @@
 //! The distance from a row to its k-th nearest, itself included: the least radius that makes it a core point.
 
+use super::clumps;
 use super::gather::{Gatherer, Query, Wanted, needed_weight};
 use super::repeats::Repeats;
 use crate::distance::source::Source;
@@ -14,6 +15,9 @@ use crate::simd::LANES;
 pub fn kth_distances<T: Float>(context: &Context, source: &dyn Source<T>, k: usize, step: usize) -> Result<Vec<f64>> {
     let rows = source.rows();
     ensure!(k <= rows, "min_samples={k} is more than the number of rows (n_samples={rows})");
+    if let Some(points) = clumps::widened(context, source)? {
+        return kth_distances(context, &points, k, step);
+    }
     let points = source.points();
     let repeats = points.map(|points| Repeats::find(context, points)).transpose()?.flatten();
     let first_of = |row: usize| repeats.as_ref().map_or(row, |repeats| repeats.first_of[row] as usize);
@@ -34,7 +38,10 @@ pub fn kth_distances<T: Float>(context: &Context, source: &dyn Source<T>, k: usi
             places.iter().map(|&place| Query { row: order[place], reach: f64::INFINITY }).collect();
         gatherer.gather(context, wanted, &queries, places[0] / LANES, scratch)?;
         context.advance(queries.len());
-        (0..queries.len()).map(|lane| gatherer.distance(wanted, lane, scratch)).collect::<Result<Vec<_>>>()
+        let mut pacer = context.pacer(gatherer.settling_cost(wanted));
+        (0..queries.len())
+            .map(|lane| pacer.step().and_then(|()| gatherer.distance(wanted, lane, scratch)))
+            .collect::<Result<Vec<_>>>()
     })?;
 
     // A blank is at distance 1 from all rows but itself.

@@ -1,6 +1,7 @@
 //! Searches among nearby rows. One tree serves them all; without boxes it is a plain tiled scan.
 
 pub mod boxes;
+pub mod clumps;
 pub mod gather;
 pub mod kth;
 pub mod nearest;

@@ -5,6 +5,7 @@ use std::hash::Hasher;
 use rustc_hash::{FxHashMap, FxHasher};
 
 use crate::distance::geometry::Points;
+use crate::distance::search::within::Reference;
 use crate::error::{Error, Result};
 use crate::float::Float;
 use crate::matrix::Weights;
@@ -29,16 +30,13 @@ pub struct Repeats {
 }
 
 impl Repeats {
-    /// `None` if few rows repeat, or if the metric may hold equal rows apart. All blank rows form one group.
+    /// `None` if few rows repeat. All blank rows form one group.
     pub fn find<T: Float>(context: &Context, points: &Points<T>) -> Result<Option<Self>> {
         if Shortcut::MergedRepeats.is_taken(seem_many(points)?) { Self::however_few(context, points) } else { Ok(None) }
     }
 
     /// Like [`Self::find`], for a method that even one large group would slow down.
     pub fn however_few<T: Float>(context: &Context, points: &Points<T>) -> Result<Option<Self>> {
-        if points.plan.has_gaps || points.measure().allows.apart_from_itself {
-            return Ok(None);
-        }
         let repeats = Self::by_hash(context, points)?;
         let any_repeats = repeats.firsts.len() < repeats.first_of.len();
         Ok((any_repeats && repeats.are_equal(context, points)?).then_some(repeats))
@@ -76,7 +74,7 @@ impl Repeats {
             for row in rows.filter(|&row| self.first_of[row] as usize != row) {
                 points.exact_rows(&[row as u32, self.first_of[row]], pair)?;
                 let (own, first) = pair.split_at(pair.len() / 2);
-                if own != first {
+                if own.iter().zip(first).any(|(&a, &b)| canonical(a).to_bits() != canonical(b).to_bits()) {
                     return Ok(false);
                 }
             }
@@ -106,13 +104,27 @@ fn task_rows<T: Float>(points: &Points<T>) -> usize {
     rows_per_task(HASH_COST * points.stored().columns())
 }
 
-fn hash<T: Float>(points: &Points<T>, row: u32, buffer: &mut Vec<f64>) -> Result<u64> {
-    points.exact_rows(&[row], buffer)?;
-    // Adding zero gives both zeros the same bits.
-    buffer.iter_mut().for_each(|value| *value += 0.0);
+#[derive(Default)]
+struct Buffers {
+    values: Vec<f64>,
+    reference: Reference,
+}
+
+fn hash<T: Float>(points: &Points<T>, row: u32, Buffers { values, reference }: &mut Buffers) -> Result<u64> {
+    points.exact_rows(&[row], values)?;
     let mut hasher = FxHasher::default();
-    hasher.write(bytemuck::cast_slice(buffer));
+    if points.measure().allows.apart_from_itself && reference.distance(points, row, values.iter().copied())? != 0.0 {
+        // It lies apart from its copies, so it is in no group.
+        hasher.write_u32(row);
+    }
+    values.iter_mut().for_each(|value| *value = canonical(*value));
+    hasher.write(bytemuck::cast_slice(values));
     Ok(hasher.finish())
+}
+
+/// With the same bits for both zeros, and for all missing values.
+fn canonical(value: f64) -> f64 {
+    if value.is_nan() { f64::NAN } else { value + 0.0 }
 }
 
 /// Among 2√n rows drawn from n, two pairs are equal for each copy that a row has on average.
@@ -122,7 +134,7 @@ fn seem_many<T: Float>(points: &Points<T>) -> Result<bool> {
         return Ok(false);
     }
     let mut random = Random::new(0, 0);
-    let mut buffer = Vec::new();
+    let mut buffer = Buffers::default();
     let drawn = (0..2 * rows.isqrt()).map(|_| hash(points, random.below(rows) as u32, &mut buffer));
     let mut hashes = drawn.collect::<Result<Vec<u64>>>()?;
     hashes.sort_unstable();

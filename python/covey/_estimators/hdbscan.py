@@ -160,7 +160,8 @@ class HDBSCAN(TreeClusterer):
 
     def _check_state(self, state: Mapping[str, Any], sizes: dict[str, int]) -> None:
         super()._check_state(state, sizes)
-        core.Hdbscan(**state["_fitted_options"])
+        hierarchy = _Hierarchy(state["linkage_"], state["core_distances_"], state.get("_weights"))
+        self._run(core.Hdbscan(**state["_fitted_options"]).condense, hierarchy)
 
     def _hierarchy(self) -> _Hierarchy:
         self._require_fitted()

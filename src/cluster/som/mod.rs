@@ -122,6 +122,7 @@ impl Som {
             let progress = if self.epochs == 1 { 1.0 } else { epoch as f64 / (self.epochs - 1) as f64 };
             let mut means = assignment.centres().gather(&ids(0..self.grid.nodes()))?;
             batch::smooth(context, self.grid, self.neighborhood, sigma_at(progress), assignment.moments(), &mut means)?;
+            context.check()?;
             let nodes = Centres::of_means(points, &means)?;
             assignment.update(context, &nodes)?;
             context.advance(1);
@@ -160,6 +161,7 @@ impl Som {
             }
             (Start::Given(values), None) => given_start(context, points, values, count)?,
         };
+        context.check()?;
         Centres::of_means(points, &coordinates)
     }
 

@@ -97,15 +97,20 @@ impl Distances {
     }
 
     /// The cost to a merged pair that was `within` apart, of a cluster with this `weight` and these `sides` to it.
+    /// Weights become shares first, since a tiny weight times a cost could underflow.
     #[inline(always)]
     fn combined(&self, [a, b]: [Side; 2], within: f64, weight: f64) -> f64 {
         match self.rule {
             Rule::Complete => a.cost.max(b.cost),
             Rule::Single => a.cost.min(b.cost),
-            Rule::Average => (a.weight * a.cost + b.weight * b.cost) / (a.weight + b.weight),
+            Rule::Average => {
+                let share = |part: f64| part / (a.weight + b.weight);
+                share(a.weight) * a.cost + share(b.weight) * b.cost
+            }
             Rule::Ward => {
-                let sum = (a.weight + weight) * a.cost + (b.weight + weight) * b.cost - weight * within;
-                sum.max(0.0) / (a.weight + b.weight + weight)
+                let share = |part: f64| part / (a.weight + b.weight + weight);
+                (share(a.weight + weight) * a.cost + share(b.weight + weight) * b.cost - share(weight) * within)
+                    .max(0.0)
             }
         }
     }

@@ -104,12 +104,6 @@ impl<T: Float> Narrowed<T> {
         Matrix::new(&self.values, self.depth)
     }
 
-    /// A computed square from which on the true one is above `square`.
-    #[inline(always)]
-    fn square_above(&self, square: f64) -> T {
-        T::from_f64((square + self.error) / self.factor * (1.0 + COPY_SLACK) + T::ROUNDING * T::ROUNDING)
-    }
-
     fn renew(&mut self, cluster: usize, mean: &[f64]) {
         let values = &mut self.values[cluster * self.depth..];
         values.iter_mut().zip(mean).for_each(|(value, mean)| *value = T::from_f64(mean * self.scale));
@@ -159,12 +153,15 @@ impl<T: Float> Means<T> {
         let rows = &distinct.rows;
         let depth = points.measure().depth;
         let mut means = points.coordinates().gather(rows)?;
+        context.check()?;
         move_to_origin(&mut means, depth)?;
+        context.check()?;
         // A blank is like unit vectors in all directions: their mean is zero, and their variance 1.
         let offsets = memory::collected(rows.iter().map(|&row| f64::from(points.is_blank(row as usize))))?;
         let weights = memory::collected(rows.iter().map(|&row| distinct.weights().of(row as usize)))?;
         let moments = Moments { per_square, depth, means, weights, offsets };
         let copy = Narrowed::new(moments.means())?;
+        context.check()?;
         let mut places = memory::zeros(rows.len())?;
         let layout = Layout::new(context, &moments, &copy, memory::collected(0..rows.len() as u32)?, &mut places)?;
         Ok(Self { moments, copy, layout, places, alive: rows.len() })
@@ -193,9 +190,9 @@ impl<T: Float> Means<T> {
 
     /// The `lanes` for which a node may hold a cluster that is as near as any so far.
     fn score(&self, node: Node, lanes: u64, scratch: &mut Scratch<T>) -> u64 {
-        // A box is tested for all lanes in float64, which on wide rows costs about as much as a leaf for all lanes.
-        let pays = self.moments.depth < FLOAT32_COLUMNS || node.leaves() * lanes.count_ones() as usize >= 4 * LANES;
-        let Some(boxes) = self.layout.index.boxes.as_ref().filter(|_| pays) else { return lanes };
+        let Some(boxes) = self.layout.index.boxes.as_ref().filter(|boxes| boxes.worth_testing(node)) else {
+            return lanes;
+        };
         boxes.gaps(node, &scratch.queries, &mut scratch.gaps);
         let divisor = self.layout.divisors[node.index()];
         vectorized!(|simd| {
@@ -218,7 +215,6 @@ impl<T: Float> Means<T> {
     ) {
         let leaf = &self.layout.leaves[number];
         let means = self.moments.means();
-        let largest_divisor = self.layout.divisors[Node::leaf(number).index()];
         scratch.listed.clear();
         scratch.listed.extend(set_bits(lanes).map(|lane| queries[lane]));
         let rows = Rows::listed(self.copy.means(), &scratch.listed);
@@ -226,10 +222,6 @@ impl<T: Float> Means<T> {
         vectorized!(|simd| for (lane, squares) in set_bits(lanes).zip(&scratch.tile) {
             let query = queries[lane];
             let [offset, divisor] = [scratch.offsets[lane], scratch.divisors[lane]];
-            let most = found[lane].cost * (divisor + largest_divisor) * SLACK - offset;
-            if squares.below(simd, &Lanes::splat(self.copy.square_above(most))) == 0 {
-                continue;
-            }
             let least = Lanes(squares.map(|square| square.to_f64() * self.copy.factor - self.copy.error));
             for at in set_bits(leaf.within(simd, &least, offset, divisor, found[lane].cost)) {
                 let cluster = leaf.means.ids[at];

@@ -15,6 +15,7 @@ use super::distinct::Distinct;
 use super::merges::{self, Merge};
 use super::{Edge, spanning};
 use crate::distance::geometry::Plan;
+use crate::distance::scan::{Gaps, scan};
 use crate::distance::source::Source;
 use crate::distance::source::space::{Given, Space, with_source};
 use crate::error::{Result, ensure};
@@ -44,8 +45,13 @@ pub fn merges(context: &Context, space: Space, weights: Weights, rule: Rule) -> 
             ensure!(rule != Rule::Ward || points.measure().is_euclidean(), "{NOT_EUCLIDEAN}");
             edges(context, &points, weights, rule)
         }
+        Space::Given(given @ Given::Matrix(distances, _)) if rule == Rule::Ward => {
+            given.check(context)?;
+            scan(context, distances, "X", Gaps::Refused)?.magnitudes.check_scale()?;
+            with_source!(context, space, |source| edges(context, source, weights, rule))
+        }
         _ => {
-            ensure!(rule != Rule::Ward || matches!(space, Space::Given(Given::Matrix(..))), "{NOT_EUCLIDEAN}");
+            ensure!(rule != Rule::Ward, "{NOT_EUCLIDEAN}");
             with_source!(context, space, |source| edges(context, source, weights, rule))
         }
     };

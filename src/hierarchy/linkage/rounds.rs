@@ -6,8 +6,9 @@
 use super::super::Edge;
 use super::Rule;
 use crate::error::Result;
+use crate::matrix::all_ids;
 use crate::memory;
-use crate::parallel::Context;
+use crate::parallel::{Context, steps};
 
 /// Clusters by number. One that merges into another is gone, and the other keeps its number.
 pub trait Clusters {
@@ -57,65 +58,121 @@ struct State {
     is_asked: bool,
 }
 
+/// A look at all clusters takes less time than one search for every so many of them.
+const CLUSTERS_PER_SEARCH: usize = 32;
+
+struct Chains<'a> {
+    rule: Rule,
+    rows: &'a [u32],
+    states: Vec<State>,
+    round: u32,
+    /// What this round has come to: the pairs that merge, and the clusters that search in the next.
+    pairs: Vec<[u32; 2]>,
+    asked: Vec<u32>,
+    edges: Vec<Edge>,
+}
+
 /// Cluster c starts as the row `rows[c]`.
 pub fn edges(context: &Context, mut clusters: impl Clusters, rows: &[u32], rule: Rule) -> Result<Vec<Edge>> {
     let new = State { nearest: Nearest::NONE, searched: 0, merged: 0, height: 0.0, is_gone: false, is_asked: true };
-    let mut states = memory::filled(new, rows.len())?;
-    let mut alive = memory::collected(0..rows.len() as u32)?;
-    let mut edges = memory::with_capacity(rows.len())?;
+    let mut chains = Chains {
+        rule,
+        rows,
+        states: memory::filled(new, rows.len())?,
+        round: 0,
+        pairs: memory::with_capacity(rows.len() / 2)?,
+        asked: all_ids(rows.len())?,
+        edges: memory::with_capacity(rows.len())?,
+    };
+    let mut alive = all_ids(rows.len())?;
+    let mut searches = 0;
     context.begin("merges", rows.len() - 1);
-    let mut round = 0;
-    while alive.len() > 1 {
-        round += 1;
-        let queries = memory::collected(alive.iter().copied().filter(|&cluster| states[cluster as usize].is_asked))?;
-        for (&query, nearest) in queries.iter().zip(clusters.nearest(context, &queries)?) {
-            states[query as usize] = State { nearest, searched: round, is_asked: false, ..states[query as usize] };
+    while chains.edges.len() + 1 < rows.len() {
+        let queries = chains.search(context, &mut clusters)?;
+        searches += queries.len();
+        if searches * CLUSTERS_PER_SEARCH >= alive.len() {
+            searches = 0;
+            alive.retain(|&cluster| !chains.states[cluster as usize].is_gone);
+            chains.step_from_each(context, &alive)?;
+        } else {
+            queries.into_iter().for_each(|query| chains.follow(query));
         }
-        let mut pairs = Vec::new();
-        for &cluster in &alive {
-            if let Some(pair) = partner(&states, cluster).map(|other| [cluster.min(other), cluster.max(other)]) {
-                let cost = states[cluster as usize].nearest.cost;
-                let height = note_merge(&mut states, pair, if rule == Rule::Ward { cost.sqrt() } else { cost }, round);
-                edges.push(Edge { rows: pair.map(|cluster| rows[cluster as usize]), height });
-                memory::push(&mut pairs, pair)?;
+        chains.pairs.sort_unstable();
+        clusters.merge(context, &chains.pairs)?;
+        context.advance(chains.pairs.len());
+    }
+    Ok(chains.edges)
+}
+
+impl Chains<'_> {
+    /// Begins a round, and returns the clusters that searched.
+    fn search(&mut self, context: &Context, clusters: &mut impl Clusters) -> Result<Vec<u32>> {
+        self.round += 1;
+        self.pairs.clear();
+        steps::sort(context, &mut self.asked, Ord::cmp)?;
+        let queries = memory::copied(&self.asked)?;
+        self.asked.clear();
+        for (&query, nearest) in queries.iter().zip(clusters.nearest(context, &queries)?) {
+            let state = &mut self.states[query as usize];
+            *state = State { nearest, searched: self.round, is_asked: false, ..*state };
+        }
+        Ok(queries)
+    }
+
+    /// Twice, since a merge can put the nearest of an earlier cluster out of date.
+    fn step_from_each(&mut self, context: &Context, alive: &[u32]) -> Result<()> {
+        for places in steps::over(context, alive.len()).chain(steps::over(context, alive.len())) {
+            for &cluster in &alive[places?] {
+                self.step(cluster);
             }
         }
-        pairs.sort_unstable();
-        clusters.merge(context, &pairs)?;
-        context.advance(pairs.len());
-        alive.retain(|&cluster| !states[cluster as usize].is_gone);
-        ask_along_chains(&mut states, &alive);
+        Ok(())
     }
-    Ok(edges)
-}
 
-/// Whether neither a cluster nor its nearest has merged since it searched.
-fn is_current(states: &[State], cluster: u32) -> bool {
-    let state = &states[cluster as usize];
-    state.searched > state.merged && state.searched > states[state.nearest.cluster as usize].merged
-}
-
-/// The cluster's nearest, if that has none nearer.
-fn partner(states: &[State], cluster: u32) -> Option<u32> {
-    let Nearest { cluster: other, cost } = states[cluster as usize].nearest;
-    let may_merge = is_current(states, cluster) && is_current(states, other);
-    (may_merge && cost <= states[other as usize].nearest.cost).then_some(other)
-}
-
-/// Returns the height, which rounding must not put below those of the parts.
-fn note_merge(states: &mut [State], pair: [u32; 2], height: f64, round: u32) -> f64 {
-    let [kept, gone] = pair.map(|cluster| cluster as usize);
-    let height = height.max(states[kept].height).max(states[gone].height);
-    states[kept] = State { merged: round, height, is_asked: true, ..states[kept] };
-    states[gone] = State { merged: round, is_gone: true, ..states[gone] };
-    height
-}
-
-fn ask_along_chains(states: &mut [State], alive: &[u32]) {
-    for &cluster in alive {
-        let other = states[cluster as usize].nearest.cluster;
-        if is_current(states, cluster) && !is_current(states, other) {
-            states[other as usize].is_asked = true;
+    /// Goes along a chain to its end: a merge, or a cluster that has to search.
+    fn follow(&mut self, mut cluster: u32) {
+        while let Some(next) = self.step(cluster) {
+            cluster = next;
         }
+    }
+
+    /// Returns the cluster's nearest if the chain goes on from there.
+    fn step(&mut self, cluster: u32) -> Option<u32> {
+        if !self.is_current(cluster) {
+            return None;
+        }
+        let Nearest { cluster: other, cost } = self.states[cluster as usize].nearest;
+        if !self.is_current(other) {
+            self.ask(other);
+        } else if cost <= self.states[other as usize].nearest.cost {
+            self.merge([cluster.min(other), cluster.max(other)], cost);
+        } else {
+            return Some(other);
+        }
+        None
+    }
+
+    /// Whether neither a cluster nor its nearest has merged since it searched.
+    fn is_current(&self, cluster: u32) -> bool {
+        let state = &self.states[cluster as usize];
+        state.searched > state.merged && state.searched > self.states[state.nearest.cluster as usize].merged
+    }
+
+    fn ask(&mut self, cluster: u32) {
+        if !std::mem::replace(&mut self.states[cluster as usize].is_asked, true) {
+            self.asked.push(cluster);
+        }
+    }
+
+    fn merge(&mut self, pair: [u32; 2], cost: f64) {
+        let [kept, gone] = pair.map(|cluster| cluster as usize);
+        let height = if self.rule == Rule::Ward { cost.sqrt() } else { cost };
+        // Rounding must not put it below its parts.
+        let height = height.max(self.states[kept].height).max(self.states[gone].height);
+        self.states[kept] = State { merged: self.round, height, ..self.states[kept] };
+        self.states[gone] = State { merged: self.round, is_gone: true, ..self.states[gone] };
+        self.edges.push(Edge { rows: [self.rows[kept], self.rows[gone]], height });
+        self.pairs.push(pair);
+        self.ask(pair[0]);
     }
 }

@@ -59,7 +59,9 @@ impl Lists {
             for (panel, rows) in rows.chunks(LANES).enumerate() {
                 let queries: Vec<Query> = rows.iter().map(|&row| Query { row, reach: f64::INFINITY }).collect();
                 gatherer.gather(context, wanted, &queries, task * size / LANES + panel, scratch)?;
+                let mut pacer = context.pacer(gatherer.settling_cost(wanted));
                 for (lane, &row) in rows.iter().enumerate() {
+                    pacer.step()?;
                     let place = panel * LANES + lane;
                     let nearest = gatherer.nearest(wanted, lane, scratch)?;
                     if needed > 0.0 {

@@ -15,6 +15,7 @@ use crate::error::Result;
 use crate::float::Float;
 use crate::matrix::Weights;
 use crate::memory;
+use crate::neighbors::clumps;
 use crate::neighbors::gather::{Gatherer, needed_weight};
 use crate::parallel::Context;
 
@@ -30,6 +31,9 @@ pub(super) fn shortest_edges<T: Float>(
     source: &dyn Source<T>,
     distinct: &Distinct,
 ) -> Result<Vec<Edge>> {
+    if let Some(points) = clumps::widened(context, source)? {
+        return shortest_edges(context, &points, distinct);
+    }
     let gatherer = Gatherer::new(context, source, memory::copied(&distinct.rows)?)?;
     let lists = Lists::new(context, source, &gatherer, &gatherer.index.tree.order, Weights(None), 0.0)?;
     boruvka::edges(context, source, &gatherer, lists, &memory::zeros(source.rows())?)
@@ -41,28 +45,30 @@ pub fn of_mutual_reachability<T: Float>(
     weights: Weights,
     min_samples: usize,
 ) -> Result<SpanningTree> {
+    if let Some(points) = clumps::widened(context, source)? {
+        return of_mutual_reachability(context, &points, weights, min_samples);
+    }
     let distinct = Distinct::new(context, source, weights)?;
     let gatherer = Gatherer::new(context, source, memory::copied(&distinct.rows)?)?;
+    let order = &gatherer.index.tree.order;
     let needed = needed_weight(min_samples);
+    let lists = Lists::new(context, source, &gatherer, order, distinct.weights(), needed)?;
+    let followers = Lists::new(&context.quiet(), source, &gatherer, &distinct.weightless, distinct.weights(), needed)?;
+
     let mut cores = memory::zeros(source.rows())?;
-    let lists = Lists::new(context, source, &gatherer, &gatherer.index.tree.order, distinct.weights(), needed)?;
-    lists.write_cores(&gatherer.index.tree.order, &mut cores);
-    // The first of the blank rows stands for them all, but they are no copies of it.
-    let core_of_blank = |row: usize| f64::from(weights.of(row) < needed);
-    let blanks = || (0..source.rows()).filter(|&row| is_blank(source, row));
-    blanks().for_each(|row| cores[row] = core_of_blank(row));
+    lists.write_cores(order, &mut cores);
+    followers.write_cores(&distinct.weightless, &mut cores);
+    for row in 0..source.rows() {
+        // A blank lies 1 from all other rows, its own copies included.
+        cores[row] = if is_blank(source, row) { f64::from(min_samples > 1) } else { cores[distinct.first_of(row)] };
+    }
 
     let mut edges = boruvka::edges(context, source, &gatherer, lists, &cores)?;
-    let followers = Lists::new(&context.quiet(), source, &gatherer, &distinct.weightless, distinct.weights(), needed)?;
-    followers.write_cores(&distinct.weightless, &mut cores);
     for (place, &row) in distinct.weightless.iter().enumerate() {
         let edge = followers.lightest_edge(place, row, &cores, |_| true).ok_or_else(|| lists::too_lonely(row))?;
         memory::push(&mut edges, edge)?;
     }
     distinct.join_repeats(source, |first| cores[first], &mut edges)?;
-    for row in (0..source.rows()).filter(|&row| !is_blank(source, row)) {
-        cores[row] = cores[distinct.first_of(row)];
-    }
     Ok(SpanningTree { edges, cores })
 }
 

@@ -28,6 +28,8 @@ use crate::vectorized;
 
 /// Panels that skip the byte tier after one that it could hardly decide, as on data without structure.
 const BYTE_REST: usize = 7;
+/// Values of the targets that one task prepares: about a millisecond of work.
+const VALUES_PER_TASK: usize = 1 << 20;
 
 /// The rows to choose among, in each tier's form.
 pub struct Targets {
@@ -121,16 +123,21 @@ impl<'a, T: Float> Searcher<'a, T> {
     }
 
     /// `table` is in the data's own units, and holds checked values.
-    pub fn targets(&self, table: Table) -> Result<Targets> {
+    pub fn targets(&self, context: &Context, table: Table) -> Result<Targets> {
         let measure = self.points.measure();
         let depth = measure.depth;
         let stored = self.points.stored().columns();
         let mut values = memory::zeros(table.rows() * stored)?;
-        self.points.plan.embed(table, 0.., &mut values);
+        let size = VALUES_PER_TASK.div_ceil(stored);
+        context.map(values.chunks_mut(size * stored).enumerate(), |(block, values)| {
+            self.points.plan.embed(table, block * size.., values);
+            Ok(())
+        })?;
         let mut targets = Targets { values, stored, depth, narrow: Vec::new(), panels: Vec::new(), sketch: None };
         let any_blank = measure.compares_directions() && (0..table.rows()).any(|target| targets.is_blank(target));
         if self.filtered() && !any_blank {
             targets.narrow = self.frame.narrow_all(targets.coordinates())?;
+            context.check()?;
             let narrow = Matrix::new(&targets.narrow, depth);
             if self.sketch.is_some() {
                 targets.sketch = TargetSketch::new(narrow);

@@ -69,7 +69,7 @@ pub fn of_points(context: &Context, plan: Plan, rows: Table, targets: Table, out
     in_planned_width!(plan, |T| {
         let points = plan.points::<T>(context, rows)?;
         let searcher = Searcher::new(context, &points, targets.rows(), 1)?;
-        searcher.label_all(context, &searcher.targets(targets)?, out)
+        searcher.label_all(context, &searcher.targets(context, targets)?, out)
     })
 }
 
@@ -98,7 +98,7 @@ pub fn two_nearest(context: &Context, geometry: &Geometry, tables: Tables, out: 
     let plan = Plan::new(context, geometry, tables)?.for_nearest(tables.rows);
     in_planned_width!(plan, |T| {
         let points = plan.points::<T>(context, tables.rows)?;
-        let targets = Searcher::new(context, &points, 0, 0)?.targets(tables.targets())?;
+        let targets = Searcher::new(context, &points, 0, 0)?.targets(context, tables.targets())?;
         let size = rows_per_task(targets.count() * points.cost());
         let tasks = blocks(points.rows(), size).zip(out.chunks_mut(size));
         context.map_with(tasks, |scratch, (rows, out)| {
