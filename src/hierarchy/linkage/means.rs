@@ -1,24 +1,22 @@
-//! Clusters as their means, weights and variances, which is all that Ward's rule needs, and the average of squared
-//! distances too. Under both, the cost of a pair is (square between means + both offsets) / (both divisors).
-//!
-//! A search rules clusters out on a copy of the means in the width `T`, and measures the rest in float64.
+//! Finds each cluster's nearest by their [`Moments`]: a tree and coarse copies of the means rule clusters out, and
+//! float64 measures the rest.
 
 use fearless_simd::prelude::*;
 
-use super::super::distinct::Distinct;
-use super::Rule;
-use super::rounds::{Clusters, Nearest};
-use crate::distance::geometry::{Geometry, Measure, Name, Plan, Points};
-use crate::distance::kernel::Rows;
+use super::copies::{Bound, Bytes, Copies, Floats};
+use super::moments::Moments;
+use super::rounds::{self, Clusters, Nearest};
+use super::{Edge, Rule};
 use crate::distance::kernel::pair::squared_distance;
 use crate::distance::kernel::panel::Panel;
 use crate::error::Result;
 use crate::float::Float;
-use crate::matrix::{Matrix, Table};
+use crate::matrix::all_ids;
 use crate::memory;
 use crate::neighbors::boxes::{Gaps, Index};
 use crate::neighbors::tree::Node;
 use crate::parallel::{Context, steps};
+use crate::shortcuts::Shortcut;
 use crate::simd::{LANES, Lanes, first_lanes, set_bits};
 use crate::vectorized;
 
@@ -26,109 +24,44 @@ use crate::vectorized;
 const LEAST_ALIVE: f64 = 0.75;
 /// A box is ruled out only by more than the rounding of a sum over very many columns.
 const SLACK: f64 = 1.0 + 1e-9;
-/// The share of a square that is given up to cover the rounding of the copy.
-const COPY_SLACK: f64 = 1e-3;
 /// From this many columns on, float32 saves more than measuring close calls twice costs.
-pub const FLOAT32_COLUMNS: usize = 12;
+const FLOAT32_COLUMNS: usize = 12;
 /// A round's queries are cut into at least this many tasks, of at least so many queries.
 const LEAST_TASKS: usize = 4;
 const LEAST_QUERIES: usize = 4;
 
-/// Whether means suffice for a rule, which if it is Ward's has Euclidean distances.
-pub fn suffice(rule: Rule, measure: &Measure) -> bool {
-    rule == Rule::Ward || (rule == Rule::Average && measure.per_square().is_some())
-}
-
-/// What each cluster is, by number.
-struct Moments {
-    /// The factor from the squared distance to the metric's, for the average; `None` for Ward's rule.
-    per_square: Option<f64>,
-    depth: usize,
-    means: Vec<f64>,
-    weights: Vec<f64>,
-    /// The mean squared distance of its rows from its mean, for the average; 0 for Ward's rule.
-    offsets: Vec<f64>,
-}
-
-impl Moments {
-    fn means(&self) -> Matrix<'_, f64> {
-        Matrix::new(&self.means, self.depth)
-    }
-
-    fn divisor(&self, cluster: u32) -> f64 {
-        0.5 / self.per_square.unwrap_or(self.weights[cluster as usize])
-    }
-
-    fn merge(&mut self, [kept, gone]: [usize; 2]) {
-        let share = self.weights[gone] / (self.weights[kept] + self.weights[gone]);
-        if self.per_square.is_some() {
-            let square = vectorized!(|simd| squared_distance(simd, self.means().row(kept), self.means().row(gone)));
-            self.offsets[kept] += share * (self.offsets[gone] - self.offsets[kept] + (1.0 - share) * square);
-        }
-        for column in 0..self.depth {
-            let step = self.means[gone * self.depth + column] - self.means[kept * self.depth + column];
-            self.means[kept * self.depth + column] += share * step;
-        }
-        self.weights[kept] += self.weights[gone];
-    }
-}
-
-/// The means, scaled so that none is longer than 1.
-struct Narrowed<T> {
-    values: Vec<T>,
-    depth: usize,
-    scale: f64,
-    /// A true square is at least a computed one times `factor`, less `error`.
-    factor: f64,
-    error: f64,
-}
-
-impl<T: Float> Narrowed<T> {
-    fn new(means: Matrix<f64>) -> Result<Self> {
-        let depth = means.columns();
-        let largest = means.tail(0).iter().fold(0.0, |largest: f64, value| largest.greater(value.abs()));
-        let longest = (largest * (depth as f64).sqrt()).max(f64::UNDERFLOW);
-        // Each mean is rounded twice. For any s, (a - b)² is at least (1 - s) a² - b² / s.
-        let length_error = 4.0 * T::ROUNDING * longest;
-        let kept = 1.0 - COPY_SLACK - 2.0 * Measure::squares(depth).relative_error::<T>();
-        Ok(Self {
-            values: memory::collected(means.tail(0).iter().map(|value| T::from_f64(value / longest)))?,
-            depth,
-            scale: longest.recip(),
-            factor: kept.max(0.0) * longest * longest,
-            error: length_error * length_error / COPY_SLACK,
-        })
-    }
-
-    fn means(&self) -> Matrix<'_, T> {
-        Matrix::new(&self.values, self.depth)
-    }
-
-    fn renew(&mut self, cluster: usize, mean: &[f64]) {
-        let values = &mut self.values[cluster * self.depth..];
-        values.iter_mut().zip(mean).for_each(|(value, mean)| *value = T::from_f64(mean * self.scale));
+/// Cluster c starts as the row `rows[c]`.
+pub fn edges(context: &Context, moments: Moments, rows: &[u32], rule: Rule) -> Result<Vec<Edge>> {
+    if let Some(bytes) = moments.with_points(context, |means| Bytes::new(context, means))? {
+        rounds::edges(context, Means::new(context, moments, bytes)?, rows, rule)
+    } else if Shortcut::Float32Copy.is_taken(moments.depth >= FLOAT32_COLUMNS) {
+        let copy = Floats::<f32>::new(moments.means())?;
+        rounds::edges(context, Means::new(context, moments, copy)?, rows, rule)
+    } else {
+        let copy = Floats::<f64>::new(moments.means())?;
+        rounds::edges(context, Means::new(context, moments, copy)?, rows, rule)
     }
 }
 
 /// Up to 64 clusters, packed. An empty lane has an infinite offset.
-struct Leaf<T: Float> {
-    means: Panel<T>,
+struct Leaf<C: Copies> {
+    means: C::Packed,
     offsets: Lanes<f64>,
     divisors: Lanes<f64>,
 }
 
 /// A tree over the clusters that were alive when it was built.
-struct Layout<T: Float> {
+struct Layout<C: Copies> {
     index: Index<f64>,
-    leaves: Vec<Leaf<T>>,
+    leaves: Vec<Leaf<C>>,
     /// The largest of each node. Merges only lower them.
     divisors: Vec<f64>,
 }
 
-pub struct Means<T: Float> {
+struct Means<C: Copies> {
     moments: Moments,
-    copy: Narrowed<T>,
-    layout: Layout<T>,
+    copy: C,
+    layout: Layout<C>,
     /// Each cluster's place in the tree.
     places: Vec<u32>,
     alive: usize,
@@ -138,6 +71,7 @@ pub struct Means<T: Float> {
 struct Scratch<T: Float> {
     queries: Panel<f64>,
     listed: Vec<u32>,
+    buffer: Panel<i32>,
     tile: Vec<Lanes<T>>,
     gaps: Gaps<f64>,
     /// Of the queries, and the cost of each one's nearest so far.
@@ -146,28 +80,15 @@ struct Scratch<T: Float> {
     costs: Lanes<f64>,
 }
 
-impl<T: Float> Means<T> {
-    /// Means must [`suffice`].
-    pub fn new<U: Float>(context: &Context, points: &Points<U>, distinct: &Distinct) -> Result<Self> {
-        let per_square = points.measure().per_square();
-        let rows = &distinct.rows;
-        let depth = points.measure().depth;
-        let mut means = points.coordinates().gather(rows)?;
-        context.check()?;
-        move_to_origin(&mut means, depth)?;
-        context.check()?;
-        // A blank is like unit vectors in all directions: their mean is zero, and their variance 1.
-        let offsets = memory::collected(rows.iter().map(|&row| f64::from(points.is_blank(row as usize))))?;
-        let weights = memory::collected(rows.iter().map(|&row| distinct.weights().of(row as usize)))?;
-        let moments = Moments { per_square, depth, means, weights, offsets };
-        let copy = Narrowed::new(moments.means())?;
-        context.check()?;
-        let mut places = memory::zeros(rows.len())?;
-        let layout = Layout::new(context, &moments, &copy, memory::collected(0..rows.len() as u32)?, &mut places)?;
-        Ok(Self { moments, copy, layout, places, alive: rows.len() })
+impl<C: Copies> Means<C> {
+    fn new(context: &Context, moments: Moments, copy: C) -> Result<Self> {
+        let alive = moments.means().rows();
+        let mut places = memory::zeros(alive)?;
+        let layout = Layout::new(context, &moments, &copy, all_ids(alive)?, &mut places)?;
+        Ok(Self { moments, copy, layout, places, alive })
     }
 
-    fn search(&self, context: &Context, queries: &[u32], scratch: &mut Scratch<T>) -> Result<Vec<Nearest>> {
+    fn search(&self, context: &Context, queries: &[u32], scratch: &mut Scratch<C::Square>) -> Result<Vec<Nearest>> {
         scratch.tile.resize(LANES, Lanes::default());
         scratch.queries.pack(self.moments.means(), queries);
         scratch.costs = Lanes::splat(f64::INFINITY);
@@ -189,7 +110,7 @@ impl<T: Float> Means<T> {
     }
 
     /// The `lanes` for which a node may hold a cluster that is as near as any so far.
-    fn score(&self, node: Node, lanes: u64, scratch: &mut Scratch<T>) -> u64 {
+    fn score(&self, node: Node, lanes: u64, scratch: &mut Scratch<C::Square>) -> u64 {
         let Some(boxes) = self.layout.index.boxes.as_ref().filter(|boxes| boxes.worth_testing(node)) else {
             return lanes;
         };
@@ -210,21 +131,24 @@ impl<T: Float> Means<T> {
         number: usize,
         queries: &[u32],
         lanes: u64,
-        scratch: &mut Scratch<T>,
+        scratch: &mut Scratch<C::Square>,
         found: &mut [Nearest],
     ) {
         let leaf = &self.layout.leaves[number];
         let means = self.moments.means();
         scratch.listed.clear();
         scratch.listed.extend(set_bits(lanes).map(|lane| queries[lane]));
-        let rows = Rows::listed(self.copy.means(), &scratch.listed);
-        Measure::squares(self.moments.depth).tile(rows, &leaf.means, &mut scratch.tile);
+        self.copy.squares(&scratch.listed, &leaf.means, &mut scratch.buffer, &mut scratch.tile);
+        let Bound { factor, error } = self.copy.bound();
+        let clusters = self.layout.index.tree.rows(Node::leaf(number));
         vectorized!(|simd| for (lane, squares) in set_bits(lanes).zip(&scratch.tile) {
             let query = queries[lane];
             let [offset, divisor] = [scratch.offsets[lane], scratch.divisors[lane]];
-            let least = Lanes(squares.map(|square| square.to_f64() * self.copy.factor - self.copy.error));
-            for at in set_bits(leaf.within(simd, &least, offset, divisor, found[lane].cost)) {
-                let cluster = leaf.means.ids[at];
+            let least = Lanes(squares.map(|square| square.to_f64() * factor - error));
+            for at in
+                set_bits(leaf.within(simd, &least, offset, divisor, found[lane].cost) & first_lanes(clusters.len()))
+            {
+                let cluster = clusters[at];
                 let cost_at = |square: f64| (square + (leaf.offsets[at] + offset)) / (leaf.divisors[at] + divisor);
                 if cluster != query && cost_at(least[at]) <= found[lane].cost {
                     let square = squared_distance(simd, means.row(query as usize), means.row(cluster as usize));
@@ -236,12 +160,10 @@ impl<T: Float> Means<T> {
     }
 }
 
-impl<T: Float> Leaf<T> {
-    fn new(moments: &Moments, copy: &Narrowed<T>, clusters: &[u32]) -> Result<Self> {
+impl<C: Copies> Leaf<C> {
+    fn new(moments: &Moments, copy: &C, clusters: &[u32]) -> Result<Self> {
         let mut leaf =
-            Self { means: Panel::default(), offsets: Lanes::splat(f64::INFINITY), divisors: Lanes::splat(1.0) };
-        leaf.means.make_room(moments.depth)?;
-        leaf.means.pack(copy.means(), clusters);
+            Self { means: copy.pack(clusters)?, offsets: Lanes::splat(f64::INFINITY), divisors: Lanes::splat(1.0) };
         for (lane, &cluster) in clusters.iter().enumerate() {
             leaf.offsets[lane] = moments.offsets[cluster as usize];
             leaf.divisors[lane] = moments.divisor(cluster);
@@ -261,17 +183,9 @@ impl<T: Float> Leaf<T> {
     }
 }
 
-impl<T: Float> Layout<T> {
-    fn new(
-        context: &Context,
-        moments: &Moments,
-        copy: &Narrowed<T>,
-        clusters: Vec<u32>,
-        places: &mut [u32],
-    ) -> Result<Self> {
-        let geometry = Geometry::plain(Name::Sqeuclidean);
-        let table = Table::Double(moments.means());
-        let index = Index::new(context, Some(&Plan::unchecked(&geometry, table).points(context, table)?), clusters)?;
+impl<C: Copies> Layout<C> {
+    fn new(context: &Context, moments: &Moments, copy: &C, clusters: Vec<u32>, places: &mut [u32]) -> Result<Self> {
+        let index = moments.with_points(context, |means| Index::new(context, Some(means), clusters))?;
         (0..).zip(&index.tree.order).for_each(|(place, &cluster)| places[cluster as usize] = place);
         let leaves = context.map(index.tree.order.chunks(LANES), |clusters| Leaf::new(moments, copy, clusters))?;
         let divisors = index.tree.fold(context, |cluster| moments.divisor(cluster), f64::max)?;
@@ -282,15 +196,11 @@ impl<T: Float> Layout<T> {
         self.leaves[place / LANES].offsets[place % LANES] = f64::INFINITY;
     }
 
-    fn renew(&mut self, place: usize, moments: &Moments, copy: &Narrowed<T>, cluster: u32) {
+    fn renew(&mut self, place: usize, moments: &Moments, copy: &C, cluster: u32) {
         let leaf = &mut self.leaves[place / LANES];
         let lane = place % LANES;
         let mean = moments.means().row(cluster as usize);
-        leaf.means
-            .columns
-            .iter_mut()
-            .zip(copy.means().row(cluster as usize))
-            .for_each(|(column, &value)| column[lane] = value);
+        copy.repack(cluster as usize, lane, &mut leaf.means);
         leaf.offsets[lane] = moments.offsets[cluster as usize];
         leaf.divisors[lane] = moments.divisor(cluster);
         if let Some(boxes) = &mut self.index.boxes {
@@ -304,7 +214,7 @@ impl<T: Float> Layout<T> {
     }
 }
 
-impl<T: Float> Clusters for Means<T> {
+impl<C: Copies> Clusters for Means<C> {
     fn nearest(&mut self, context: &Context, queries: &[u32]) -> Result<Vec<Nearest>> {
         // In the tree's order, so that the queries of a panel lie close together.
         let mut order =
@@ -340,18 +250,4 @@ impl<T: Float> Clusters for Means<T> {
         }
         Ok(())
     }
-}
-
-/// Shifts each column that lies to one side of zero until it touches zero, so that means keep their digits.
-fn move_to_origin(values: &mut [f64], depth: usize) -> Result<()> {
-    let mut origin = memory::copied(&values[..depth])?;
-    for row in values.chunks(depth) {
-        for (origin, &value) in origin.iter_mut().zip(row) {
-            *origin = 0f64.clamp(origin.lesser(value), origin.greater(value));
-        }
-    }
-    for row in values.chunks_mut(depth) {
-        row.iter_mut().zip(&origin).for_each(|(value, origin)| *value -= origin);
-    }
-    Ok(())
 }

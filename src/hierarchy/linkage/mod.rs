@@ -3,14 +3,16 @@
 //! Single linkage is a spanning tree. The other rules are reducible: a merge brings no cluster nearer than its parts
 //! were. So any two clusters that are each other's nearest may merge, and [`rounds`] merges many such pairs at once.
 
+mod copies;
 mod matrix;
 mod means;
+mod moments;
 mod rounds;
 
 use strum::{EnumString, IntoStaticStr};
 
 use self::matrix::Distances;
-use self::means::Means;
+use self::moments::Moments;
 use super::distinct::Distinct;
 use super::merges::{self, Merge};
 use super::{Edge, spanning};
@@ -23,7 +25,6 @@ use crate::float::Float;
 use crate::matrix::Weights;
 use crate::memory;
 use crate::parallel::Context;
-use crate::shortcuts::Shortcut;
 
 /// How far apart two clusters are.
 #[derive(Clone, Copy, Debug, PartialEq, EnumString, IntoStaticStr)]
@@ -67,11 +68,8 @@ fn edges<T: Float>(context: &Context, source: &dyn Source<T>, weights: Weights, 
     spanning::attach_weightless(context, source, &distinct, &mut edges)?;
     distinct.join_repeats(source, |_| 0.0, &mut edges)?;
     let rows = &distinct.rows;
-    let among_distinct = match source.points().filter(|points| means::suffice(rule, points.measure())) {
-        Some(points) if Shortcut::Float32Copy.is_taken(points.measure().depth >= means::FLOAT32_COLUMNS) => {
-            rounds::edges(context, Means::<f32>::new(context, points, &distinct)?, rows, rule)?
-        }
-        Some(points) => rounds::edges(context, Means::<f64>::new(context, points, &distinct)?, rows, rule)?,
+    let among_distinct = match source.points().filter(|points| moments::suffice(rule, points.measure())) {
+        Some(points) => means::edges(context, Moments::new(context, points, &distinct)?, rows, rule)?,
         None if rule == Rule::Single => spanning::shortest_edges(context, source, &distinct)?,
         None => rounds::edges(context, Distances::new(context, source, &distinct, rule)?, rows, rule)?,
     };

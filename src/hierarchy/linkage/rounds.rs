@@ -59,7 +59,7 @@ struct State {
 }
 
 /// A look at all clusters takes less time than one search for every so many of them.
-const CLUSTERS_PER_SEARCH: usize = 32;
+const CLUSTERS_PER_SEARCH: usize = 256;
 
 struct Chains<'a> {
     rule: Rule,

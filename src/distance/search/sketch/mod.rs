@@ -58,6 +58,7 @@ pub fn is_worthwhile<T: Float>(rows: Matrix<T>, targets: usize, searches: usize)
 
 /// All rows. The lanes of a tile must be unsigned, and its other side signed.
 pub struct Sketch {
+    encoding: Encoding,
     words: Vec<i32>,
     rounded: Vec<Rounded>,
 }
@@ -92,14 +93,20 @@ impl Sketch {
             let mut rounder = Rounder::new(rows.columns(), encoding);
             vectorized!(|simd| {
                 for (place, (words, rounded)) in words.chunks_exact_mut(row_words).zip(rounded).enumerate() {
-                    frame.narrow_row(rows.row(block * size + place), &mut rounder.row);
-                    *rounded = rounder.round(simd, words);
-                    rounded.error += frame.absolute_error;
+                    *rounded = round_row(simd, frame, &mut rounder, rows.row(block * size + place), words);
                 }
             });
             Ok(())
         })?;
-        Ok(Some(Self { words, rounded }))
+        Ok(Some(Self { encoding, words, rounded }))
+    }
+
+    /// Gives one row new `values`.
+    pub fn renew<T: Float>(&mut self, frame: &Frame<T>, row: usize, values: &[T]) {
+        let row_words = words_per_row(values.len());
+        let mut rounder = Rounder::new(values.len(), self.encoding);
+        let words = &mut self.words[row * row_words..][..row_words];
+        self.rounded[row] = vectorized!(|simd| round_row(simd, frame, &mut rounder, values, words));
     }
 
     /// Packs the rows `ids`, and starts loading the `next`.
@@ -121,6 +128,20 @@ impl Sketch {
     fn words(&self) -> Matrix<'_, i32> {
         Matrix::new(&self.words, self.words.len() / self.rounded.len())
     }
+}
+
+#[inline(always)]
+fn round_row<S: Simd, T: Float>(
+    simd: S,
+    frame: &Frame<T>,
+    rounder: &mut Rounder,
+    values: &[T],
+    words: &mut [i32],
+) -> Rounded {
+    frame.narrow_row(values, &mut rounder.row);
+    let mut rounded = rounder.round(simd, words);
+    rounded.error += frame.absolute_error;
+    rounded
 }
 
 #[inline(always)]
