@@ -59,9 +59,15 @@ impl<'a> Called<'a> {
             let values = &values[..targets.len()];
             largest = values.iter().copied().filter(|value| value.is_finite()).fold(largest, f64::max);
             let others = targets.iter().zip(values).filter(|&(&target, _)| !one_table || target != row);
-            let least = others.map(|(_, &value)| value).fold(f64::INFINITY, f64::min);
+            let others = others.map(|(_, &value)| value);
+            // Between two tables a function may be a one-sided cost, and so gets more benefit of the doubt.
+            let limit = if one_table {
+                others.fold(f64::INFINITY, f64::min)
+            } else {
+                others.sum::<f64>() / values.len() as f64
+            };
             let own = function.own_value(tables.rows, row)?;
-            most_like_themselves += usize::from(own > OWN_ROUNDING && own > least + NEGATIVE_BY_ROUNDING * own);
+            most_like_themselves += usize::from(own > OWN_ROUNDING && own > limit + NEGATIVE_BY_ROUNDING * own);
         }
         ensure!(
             2 * most_like_themselves <= rows.len(),
