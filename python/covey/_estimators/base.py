@@ -150,6 +150,8 @@ class Clusterer(ClusterMixin, BaseEstimator):
 
     def _check_names(self, names: list[Any] | None) -> None:
         features = self.__dict__.get("feature_names_in_")
+        if features is not None and names == features.tolist():
+            return
         fitted = self.__dict__.get("_other_names", features)
         if features is None or not all_text(names):
             check_column_order("the training data", None if fitted is None else fitted.tolist(), "X", names)

@@ -84,9 +84,11 @@ class Column:
         self.is_zoned: bool = getattr(dtype, "time_zone", None) is not None
         is_pandas = self._library.is_pandas_like()
         self.index: Any = self._native.index if is_pandas and indexed else None
+        holds_objects = is_pandas and self._native.dtype == object
+        is_python = holds_objects or (is_pandas and getattr(self._native.dtype, "storage", None) == "python")
+        self._needs_dict = is_python and not _is_plain_text(self._native.to_numpy())
         # narwhals takes a column of objects for text if its first values are.
-        self._holds_objects = is_pandas and self._native.dtype == object
-        self.is_text: bool = isinstance(dtype, nw.String) and not self._holds_objects
+        self.is_text: bool = isinstance(dtype, nw.String) and not (holds_objects and self._needs_dict)
         self._is_enum = isinstance(dtype, nw.Enum)
 
     def array(self) -> NDArray[Any]:
@@ -123,7 +125,7 @@ class Column:
             encoded = self._dictionary()
             codes = encoded.indices.cast("int64").fill_null(-1).to_numpy()
             return _without_missing(Factors(codes, _distinct_of_arrow(encoded.dictionary)))
-        if self._holds_objects or getattr(self._native.dtype, "storage", None) == "python":
+        if self._needs_dict:
             return ArrayColumn(self._native.to_numpy()).factors()
         codes, distinct = self._native.factorize()
         return _without_missing(Factors(codes, np.asarray(distinct)))
@@ -149,6 +151,14 @@ class Column:
         chunks = self._native if self._library.is_pyarrow() else pa.chunked_array([pa.array(self._native)])
         encoded = chunks if self.is_categorical else chunks.dictionary_encode()
         return encoded.unify_dictionaries().combine_chunks()
+
+
+def _is_plain_text(values: NDArray[Any]) -> bool:
+    """Whether pandas can number these objects: it ends a string at a NUL."""
+    try:
+        return "\0" not in "".join(values.tolist())
+    except TypeError:
+        return False
 
 
 def _distinct_of_arrow(dictionary: Any) -> NDArray[Any]:

@@ -1,7 +1,7 @@
 """Opens pandas, polars, Arrow and xarray objects, through narwhals. Arrays and lists do not even import it."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 
 from covey._input.columns import Column
 from covey._types import Integers
-
-_PLAIN = (np.ndarray, list, tuple, str, int, float)
 
 
 class Frame:
@@ -25,9 +23,8 @@ class Frame:
         return len(self.native)
 
     @cached_property
-    def _narwhals(self) -> Any:
-        import narwhals.stable.v2 as nw
-
+    def _wrapped(self) -> Any:
+        nw = _narwhals()
         if self.index is not None:  # pandas' names can be of any type
             return nw.from_native(self.native.set_axis(range(len(self.names)), axis=1), eager_only=True)
         if len(set(self.names)) < len(self.names):
@@ -35,23 +32,23 @@ class Frame:
         return nw.from_native(self.native, eager_only=True)
 
     def columns(self) -> Iterator[Column]:
-        return map(Column, self._narwhals.iter_columns())
+        return map(Column, self._wrapped.iter_columns())
 
     def column(self, place: int) -> Column:
-        return Column(self._narwhals.get_column(self._narwhals.columns[place]))
+        return Column(self._wrapped.get_column(self._wrapped.columns[place]))
 
     def select(self, places: Sequence[int]) -> "Frame":
         names = [self.names[place] for place in places]
         if self.index is not None:
             return Frame(self.native.iloc[:, list(places)], names, self.index)
-        return Frame(self._narwhals[:, list(places)].to_native(), names, None)
+        return Frame(self._wrapped[:, list(places)].to_native(), names, None)
 
     def take(self, rows: Integers) -> "Frame":
         """A copy of some rows."""
         if self.index is not None:
             taken = self.native.take(rows)
             return Frame(taken, self.names, taken.index)
-        return Frame(self._narwhals[rows].to_native(), self.names, None)
+        return Frame(self._wrapped[rows].to_native(), self.names, None)
 
     def numpy_dtypes(self) -> set[np.dtype[Any]] | None:
         """Those of a pandas table of NumPy's real numbers alone, which pandas converts faster as a whole."""
@@ -61,12 +58,21 @@ class Frame:
         return dtypes if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes) else None
 
 
-def opened(data: Any) -> Any:
-    """A table as a :class:`Frame`, a series as a :class:`Column`, and anything else as it is."""
-    if isinstance(data, (*_PLAIN, Frame, Column)) or data is None:
-        return data
+_OPEN = (np.ndarray, list, tuple, str, int, float, Frame, Column, type(None))
+
+
+@cache
+def _narwhals() -> Any:
     import narwhals.stable.v2 as nw
 
+    return nw
+
+
+def opened(data: Any) -> Any:
+    """A table as a :class:`Frame`, a series as a :class:`Column`, and anything else as it is."""
+    if isinstance(data, _OPEN):
+        return data
+    nw = _narwhals()
     data = _from_xarray(data)
     if nw.dependencies.is_pandas_dataframe(data):
         return Frame(data, data.columns.tolist(), data.index)
@@ -169,3 +175,9 @@ def take_rows(source: Frame | NDArray[Any] | None, rows: Integers) -> Any:
     if source is None:
         return None
     return source.take(rows) if isinstance(source, Frame) else source[rows]
+
+
+def is_integer_series(data: Any) -> bool:
+    """Whether it is a pandas series of NumPy's integers, whose values and index need no reading."""
+    is_series = not isinstance(data, _OPEN) and _narwhals().dependencies.is_pandas_series(data)
+    return is_series and isinstance(data.dtype, np.dtype) and data.dtype.kind in "iu"

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from covey import _covey_core as core
 from covey._input.columns import ArrayColumn, Column, Factors, objects
-from covey._input.frames import Frame, only_column
+from covey._input.frames import Frame, is_integer_series, only_column
 from covey._input.pairing import check_indexes
 from covey._runtime import run
 from covey._types import Integers
@@ -50,6 +50,8 @@ def read_labels(labels: Any, name: str) -> Labels:
     """The classes or clusters of rows."""
     if _is_native(labels):
         return Labels(labels)
+    if is_integer_series(labels):
+        return _of_array(labels.to_numpy(), name)._replace(index=labels.index)
     column = only_column(labels)
     found = read_keys(column, name)
     if found.classes is not None and not (isinstance(column, Column) and column.is_categorical):

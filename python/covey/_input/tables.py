@@ -47,7 +47,7 @@ def read_table(
     data: Any, metric: Metric = EUCLIDEAN, n_jobs: int | None = None, *, name: str = "X", by_column: bool = False
 ) -> Table:
     """The matrix is ``data`` itself if the core can read that. With ``by_column``, it may be in column order."""
-    if type(data) is np.ndarray and _is_ready(data) and not metric.native.takes_mixed_columns:
+    if _needs_no_reading(data, metric):
         return Table(data, metric)
     return _read({name: opened(data)}, metric, n_jobs, by_column)[0]
 
@@ -70,6 +70,8 @@ def read_rows(X: Any, metric: Metric = EUCLIDEAN, n_jobs: int | None = None) -> 
 
 def read_pair(X: Any, Y: Any, metric: Metric, n_jobs: int | None) -> tuple[Table, Table]:
     """Two tables that are to be measured against each other. The metric learns from both."""
+    if _needs_no_reading(X, metric) and _needs_no_reading(Y, metric):
+        return Table(X, metric), Table(Y, metric)
     sides = {"X": opened(X), "Y": opened(Y)}
     check_column_order("X", names_of(sides["X"]), "Y", names_of(sides["Y"]))
     rows, targets = _read(sides, metric, n_jobs, by_column=False)
@@ -95,6 +97,10 @@ def with_codings(metric: Metric, codings: list[Coding], weights: Any) -> Metric:
     return metric._replace(native=core.Metric(metric.native.name, kinds=kinds, w=weights), codings=codings)
 
 
+def _needs_no_reading(data: Any, metric: Metric) -> bool:
+    return type(data) is np.ndarray and _is_ready(data) and not metric.native.takes_mixed_columns
+
+
 def _is_ready(array: NDArray[Any]) -> bool:
     flags = array.flags
     return array.ndim == 2 and array.size > 0 and array.dtype in _NATIVE and flags.c_contiguous and flags.aligned
@@ -109,8 +115,9 @@ def _read(sides: dict[str, Any], metric: Metric, n_jobs: int | None, by_column: 
         mixed = [MixedTable(data, name, metric.options, metric.codings) for name, data in sides.items()]
         return _mixed_tables(mixed, metric, n_jobs)
     found = [_numbers(data, name, metric) for name, data in sides.items()]
-    if not metric.native.allows_rounded_integers:
-        check_rounding([numbers.large_integers for numbers in found], found[0].names)
+    large = [numbers.large_integers for numbers in found]
+    if any(large) and not metric.native.allows_rounded_integers:
+        check_rounding(large, found[0].names)
     tables = []
     for numbers, data in zip(found, sides.values(), strict=True):
         matrix = _matrix(numbers.array, n_jobs, by_column)
