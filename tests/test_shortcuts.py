@@ -27,6 +27,8 @@ def density(X):
 
 
 def trees(X):
+    alone = covey.HDBSCAN(min_samples=1).fit(X)
+    np.testing.assert_allclose(hierarchy.cophenet(alone.linkage_), hierarchy.cophenet(hierarchy.linkage(X)))
     for method in ("single", "ward"):
         np.testing.assert_allclose(covey.linkage(X, method)[:, 2], hierarchy.linkage(X, method)[:, 2])
 
@@ -57,6 +59,7 @@ def matrix(X):
         ("shortlist", kmeans, 3),
         ("sorted_copy", kmeans, 3),
         ("sorted_copy", density, 3),
+        ("sorted_copy", trees, 3),
         ("merged_repeats", density, 3),
         ("packed_leaves", density, 3),
         ("packed_leaves", trees, 3),

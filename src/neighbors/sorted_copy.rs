@@ -11,6 +11,9 @@ use crate::shortcuts::Shortcut;
 
 /// Rows that one task copies.
 const TASK_ROWS: usize = 1 << 14;
+/// Rows of few columns that take more memory than this are worth a sorted copy, since they are seldom found cached.
+const SCATTERED_BYTES: usize = 16 << 20;
+const FEW_COLUMNS: usize = 4;
 
 /// Whether to make the copy, given whether it `pays`.
 pub fn is_worthwhile<T: Float>(points: &Points<T>, pays: bool) -> bool {
@@ -18,6 +21,12 @@ pub fn is_worthwhile<T: Float>(points: &Points<T>, pays: bool) -> bool {
     let given = in_either_width!(Table, rows, |matrix| size_of_val(matrix.tail(0)));
     let embedded = if points.plan.keeps_rows() { 0 } else { size_of_val(points.stored().tail(0)) };
     Shortcut::SortedCopy.is_taken(pays) && memory::affords(given + embedded)
+}
+
+/// Whether to make the copy before searches of a tree, which look rows up all over the table.
+pub fn suits_tree_search<T: Float>(points: &Points<T>) -> bool {
+    let is_scattered = points.measure().depth <= FEW_COLUMNS && size_of_val(points.stored().tail(0)) >= SCATTERED_BYTES;
+    points.measure().allows.tree.is_some() && is_worthwhile(points, is_scattered)
 }
 
 /// Runs `job` on the sorted rows, their weights, and the number that each had before.

@@ -46,6 +46,7 @@ class ArrayColumn:
 
     is_categorical = False
     is_text = False
+    is_boolean = False
     is_zoned = False
     index = None
 
@@ -89,6 +90,7 @@ class Column:
         self._needs_dict = is_python and not _is_plain_text(self._native.to_numpy())
         # narwhals takes a column of objects for text if its first values are.
         self.is_text: bool = isinstance(dtype, nw.String) and not (holds_objects and self._needs_dict)
+        self.is_boolean: bool = isinstance(dtype, nw.Boolean)
         self._is_enum = isinstance(dtype, nw.Enum)
 
     def array(self) -> NDArray[Any]:

@@ -193,7 +193,7 @@ def _content(column: AnyColumn, wanted: str | None, what: str) -> Content:
         return Content("ordered categories", _factors(column, what), order)
     if wanted in ("categories", "ordered categories", "flags"):
         return Content(wanted, _factors(column, what))
-    if wanted is None and (column.is_categorical or column.is_text):
+    if wanted is None and _has_levels(column):
         return Content("categories", _factors(column, what))
     array = column.array()
     _refuse_nested(array, what)
@@ -208,6 +208,11 @@ def _content(column: AnyColumn, wanted: str | None, what: str) -> Content:
     if numbers is None or (numbers.dtype.kind == "f" and np.isnan(numbers[0]) and np.isnan(numbers).all()):
         return Content("nothing", None)
     return Content("numbers", numbers)
+
+
+def _has_levels(column: AnyColumn) -> bool:
+    """Whether its type alone says that its values are only told apart."""
+    return column.is_categorical or column.is_text or column.is_boolean
 
 
 def _refuse_text(array: NDArray[Any], wanted: str, what: str) -> None:
@@ -259,7 +264,7 @@ def _refuse_as_nested(what: str) -> NoReturn:
 
 
 def _factors(column: AnyColumn, what: str) -> Factors:
-    if not (column.is_categorical or column.is_text):
+    if not _has_levels(column):
         array = column.array()
         _refuse_nested(array, what)
         if array.dtype.kind in "mMO":  # alike in every library
@@ -344,7 +349,7 @@ def _floats(content: Content, coding: Coding, what: str) -> Any:
         return content.values
     seconds = _whole_seconds(content.values)
     fractions = (content.values - seconds) / _SECOND
-    return (seconds.astype(np.int64) - coding.origin) + fractions
+    return (seconds.view(np.int64) - coding.origin) + fractions
 
 
 def _code(value: Any, coding: Coding, what: str) -> float:

@@ -29,9 +29,6 @@ use crate::neighbors::tree::Tree;
 use crate::parallel::Context;
 
 pub const NOISE: u32 = u32::MAX;
-/// Rows of few columns that take more memory than this are worth a sorted copy, since they are seldom found cached.
-const SCATTERED_BYTES: usize = 16 << 20;
-const FEW_COLUMNS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, EnumString)]
 #[strum(serialize_all = "snake_case")]
@@ -133,9 +130,7 @@ impl Dbscan {
         if repeats.is_some() || has_lone_blanks(points, self.eps) {
             return self.label_distinct_rows(context, points, weights, repeats.as_ref());
         }
-        let scattered =
-            points.measure().depth <= FEW_COLUMNS && size_of_val(points.stored().tail(0)) >= SCATTERED_BYTES;
-        if allows_tree && self.algorithm != Algorithm::Brute && sorted_copy::is_worthwhile(points, scattered) {
+        if self.algorithm != Algorithm::Brute && sorted_copy::suits_tree_search(points) {
             return self.label_sorted_copy(context, points, weights);
         }
         self.search(context, points, weights, self.index(context, points, all_ids(points.rows())?)?, None)

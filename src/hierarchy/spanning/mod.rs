@@ -13,10 +13,11 @@ use super::distinct::{Distinct, is_blank};
 use crate::distance::source::Source;
 use crate::error::Result;
 use crate::float::Float;
-use crate::matrix::Weights;
+use crate::matrix::{Weights, Width};
 use crate::memory;
 use crate::neighbors::clumps;
 use crate::neighbors::gather::{Gatherer, needed_weight};
+use crate::neighbors::sorted_copy::{self, to_row_order, with_sorted_copy};
 use crate::parallel::Context;
 
 pub struct SpanningTree {
@@ -39,15 +40,32 @@ pub(super) fn shortest_edges<T: Float>(
     boruvka::edges(context, source, &gatherer, lists, &memory::zeros(source.rows())?)
 }
 
-pub fn of_mutual_reachability<T: Float>(
+pub fn of_mutual_reachability<T: Width>(
     context: &Context,
     source: &dyn Source<T>,
     weights: Weights,
     min_samples: usize,
 ) -> Result<SpanningTree> {
     if let Some(points) = clumps::widened(context, source)? {
-        return of_mutual_reachability(context, &points, weights, min_samples);
+        return in_given_order(context, &points, weights, min_samples);
     }
+    let Some(points) = source.points().filter(|points| sorted_copy::suits_tree_search(points)) else {
+        return in_given_order(context, source, weights, min_samples);
+    };
+    with_sorted_copy(context, points, weights, |sorted, weights, order| {
+        let mut tree = in_given_order(context, sorted, weights, min_samples)?;
+        to_row_order(&mut tree.cores, order)?;
+        tree.edges.iter_mut().for_each(|edge| edge.rows = edge.rows.map(|place| order[place as usize]));
+        Ok(tree)
+    })
+}
+
+fn in_given_order<T: Float>(
+    context: &Context,
+    source: &dyn Source<T>,
+    weights: Weights,
+    min_samples: usize,
+) -> Result<SpanningTree> {
     let distinct = Distinct::new(context, source, weights)?;
     let gatherer = Gatherer::new(context, source, memory::copied(&distinct.rows)?)?;
     let order = &gatherer.index.tree.order;
