@@ -6,9 +6,10 @@ from oracles import blobs, dbscan, distances, lloyd
 from scipy.cluster import hierarchy
 
 import covey
-from covey._covey_core import force_shortcut
+from covey._covey_core import force_shortcut, instruction_set
 
 pytestmark = pytest.mark.kernels
+SETS_WITH_BYTES = ("avx512", "avx2")
 
 
 def kmeans(X):
@@ -75,5 +76,5 @@ def test_a_fast_path_changes_no_answer(shortcut, job, columns, taken):
         job(blobs(700, columns, 9, 2)[0])
     finally:
         has_run = force_shortcut(shortcut, None)
-    # Only some machines have instructions for bytes.
-    assert has_run == taken or shortcut == "byte_filter"
+    is_possible = shortcut != "byte_filter" or instruction_set() in SETS_WITH_BYTES
+    assert has_run == (taken and is_possible)
